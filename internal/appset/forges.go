@@ -94,11 +94,12 @@ func (c census) take(ctx context.Context) (rows []parameters, _ error) {
 }
 
 func (c census) branches(ctx context.Context, r forge.Repository) (rows []parameters, _ error) {
+	labels, err := c.LabelsOf(ctx, r)
 	filters := slices.DeleteFunc(slices.Clone(c.filters), func(f repositoryFilter) bool {
-		return !f.Repository.matches(r.Name) || (f.Label != "" && !slices.ContainsFunc(r.Topics, f.Label.matches))
+		return !f.Repository.matches(r.Name) || (f.Label != "" && !slices.ContainsFunc(labels, f.Label.matches))
 	})
-	if len(filters) == 0 {
-		return nil, nil
+	if err != nil || len(filters) == 0 {
+		return nil, err
 	}
 	branches, err := c.Branches(ctx, r, c.AllBranches)
 	for _, b := range branches {
@@ -107,7 +108,7 @@ func (c census) branches(ctx context.Context, r forge.Repository) (rows []parame
 			passes, err = c.passes(ctx, filters[i], r, b.Name)
 		}
 		if passes {
-			rows = append(rows, c.describe(r, b))
+			rows = append(rows, c.describe(r, b, labels))
 		}
 	}
 	return rows, err
@@ -125,13 +126,13 @@ func (c census) passes(ctx context.Context, f repositoryFilter, r forge.Reposito
 	return true, nil
 }
 
-func (c census) describe(r forge.Repository, b forge.Branch) parameters {
+func (c census) describe(r forge.Repository, b forge.Branch, labels []string) parameters {
 	url := r.SSH
 	if c.https {
 		url = r.HTTPS
 	}
 	return commitNames(parameters{
 		"organization": r.Owner, "repository": r.Name, "repository_id": r.ID, "url": url,
-		"branch": b.Name, "branchNormalized": normalize(b.Name), "labels": strings.Join(r.Topics, ","),
+		"branch": b.Name, "branchNormalized": normalize(b.Name), "labels": strings.Join(labels, ","),
 	}, "sha", "short_sha", b.SHA())
 }

@@ -170,6 +170,7 @@ func TestAListingIsWholeOrAnError(t *testing.T) {
 		{name: "a lost permission", status: http.StatusNotFound, want: "404 Not Found"},
 		{name: "GitHub's rate limit", status: http.StatusForbidden, header: http.Header{"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {reset}}, want: "rate limit", waits: true},
 		{name: "GitHub's secondary limit", status: http.StatusForbidden, header: http.Header{"Retry-After": {"3600"}}, want: "rate limit", waits: true},
+		{name: "that limit with no header", status: http.StatusForbidden, body: `{"message": "You have exceeded a secondary rate limit."}`, want: "rate limit", waits: true},
 		{name: "GitLab's rate limit", status: http.StatusTooManyRequests, header: http.Header{"Ratelimit-Remaining": {"0"}, "Ratelimit-Reset": {reset}}, want: "rate limit", waits: true},
 	} {
 		s, e := serve(t, map[string]any{pullsAt: pulls(5)}), NewExpander(nil)

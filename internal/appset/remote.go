@@ -96,14 +96,21 @@ func (x *expansion) account(settings map[string]any) (a account, err error) {
 	case kinds[0] == forge.Gitea && a.API == "":
 		return a, errors.New("gitea needs api, the server's URL")
 	}
-	if a.access, err = x.signIn(a.forgeSettings, kinds[0].Base(a.API)); err == nil {
+	if a.access, err = x.signIn(a.forgeSettings, kinds[0]); err == nil {
 		a.Client = forge.New(kinds[0], a.access, &x.limits)
 	}
 	return a, err
 }
 
-func (x *expansion) signIn(s forgeSettings, url string) (access credentials.Access, err error) {
-	access = x.world.Credentials.Anonymous(url)
+func (x *expansion) signIn(s forgeSettings, kind forge.Kind) (access credentials.Access, err error) {
+	var app credentials.GitHubApp
+	if s.AppSecretName != "" {
+		login, _ := x.world.Credentials.LoginOf(s.AppSecretName)
+		app = login.GitHubApp
+	}
+	// The server that issues an app's token is the one that is asked with it.
+	app.API = kind.Base(cmp.Or(s.API, app.API))
+	access = x.world.Credentials.Anonymous(app.API)
 	if access.Insecure = s.Insecure; s.CARef != nil {
 		authority, err := x.world.Value("ConfigMap", s.CARef.ConfigMapName, s.CARef.Key)
 		if err != nil {
@@ -112,8 +119,7 @@ func (x *expansion) signIn(s forgeSettings, url string) (access credentials.Acce
 		access = access.Trusting(authority)
 	}
 	if s.AppSecretName != "" {
-		login, _ := x.world.Credentials.LoginOf(s.AppSecretName)
-		if access.GitHubApp = login.GitHubApp; login.GitHubApp.Installation == 0 {
+		if access.GitHubApp = app; app.Installation == 0 {
 			return access, fmt.Errorf("no repo-creds Secret %s holds a GitHub App and its installation ID", s.AppSecretName)
 		}
 	} else if s.TokenRef != nil {

@@ -96,7 +96,7 @@ func (f *serviceFlags) commits(token, repository string, page *url.URL) (*notify
 	address := f.forgeURL
 	if over, err := web.ParseServer(repository); address == "" && err == nil {
 		address = over.Scheme + "://" + over.Host
-	} else if host, _, _ := strings.Cut(source.Canonical(repository), "/"); address == "" {
+	} else if host, _, _ := strings.Cut(source.AtForge(repository), "/"); address == "" {
 		address = "https://" + host
 	}
 	at, err := web.ParseServer(address)

@@ -3,12 +3,11 @@
 package forge
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,14 +33,16 @@ const (
 	Gitea  Kind = "Gitea"
 )
 
+// gitHubCloud matches the servers whose API has a host of its own, and those hosts.
+var gitHubCloud = regexp.MustCompile(`^https://(?:api\.)?(github\.com|[^./]+\.ghe\.com)$`)
+
 // Base returns the URL that an API's paths start from, given the server's as a declaration has it.
 func (k Kind) Base(server string) string {
-	server = strings.TrimRight(server, "/")
-	switch {
-	case k == GitHub && (server == "" || server == "https://api.github.com"):
-		return "https://api.github.com"
-	case k == GitLab && server == "":
-		server = "https://gitlab.com"
+	server = cmp.Or(strings.TrimRight(server, "/"), map[Kind]string{GitHub: "https://github.com", GitLab: "https://gitlab.com"}[k])
+	if k == GitHub {
+		if server = gitHubCloud.ReplaceAllString(server, "https://api.$1"); strings.Contains(server, "://api.") || strings.Contains(server, ".api.") {
+			return server
+		}
 	}
 	suffix := map[Kind]string{GitHub: "/api/v3", GitLab: "/api/v4", Gitea: "/api/v1"}[k]
 	return strings.TrimSuffix(server, suffix) + suffix
@@ -102,7 +103,7 @@ func limitedUntil(r *web.Refusal) time.Time {
 			return time.Unix(reset, 0)
 		}
 	}
-	if r.Status == http.StatusTooManyRequests {
+	if r.Status == http.StatusTooManyRequests || strings.Contains(r.Start, "rate limit") {
 		return time.Now().Add(time.Minute)
 	}
 	return time.Time{}
@@ -115,38 +116,4 @@ func isAbsent(err error) bool {
 
 func (c *Client) notItsAPI() error {
 	return fmt.Errorf("the answer is not that of %s's API; check api", c.kind)
-}
-
-var nextLink = regexp.MustCompile(`<([^>]+)>;\s*rel="next"`)
-
-// list follows the pages. It takes only the query from a link, since a server behind a proxy may not know its own address.
-func list[T any](ctx context.Context, c *Client, path string, query url.Values) ([]T, error) {
-	query.Set("per_page", "100")
-	query.Set("limit", "100")
-	var all []T
-	for page, next := 0, query.Encode(); page < maxPages; page++ {
-		content, header, err := c.get(ctx, c.access.URL+path+"?"+next)
-		if err != nil {
-			return nil, err
-		}
-		var items []T
-		if json.Unmarshal(content, &items) != nil {
-			return nil, c.notItsAPI()
-		}
-		all = append(all, items...)
-		link := nextLink.FindStringSubmatch(strings.Join(header.Values("Link"), ","))
-		if link == nil {
-			return all, complete(len(all), header)
-		}
-		_, next, _ = strings.Cut(link[1], "?")
-	}
-	return nil, fmt.Errorf("the list is longer than the limit of %d pages", maxPages)
-}
-
-// complete catches a list that changed between its pages, which may have skipped an item.
-func complete(read int, last http.Header) error {
-	if total, err := strconv.Atoi(last.Get("X-Total")); err == nil && total != read {
-		return fmt.Errorf("the list has %d items, but its pages gave %d", total, read)
-	}
-	return nil
 }

@@ -72,6 +72,21 @@ func (c *Client) Repositories(ctx context.Context, g Group) ([]Repository, error
 	return all, err
 }
 
+// LabelsOf returns what Argo CD calls a repository's labels: its topics, or on Gitea the labels of its issues.
+func (c *Client) LabelsOf(ctx context.Context, r Repository) (names []string, _ error) {
+	if c.kind != Gitea {
+		return r.Topics, nil
+	}
+	labels, err := list[struct{ Name string }](ctx, c, c.repositoryPath(r.Owner+"/"+r.Name)+"/labels", url.Values{})
+	for _, label := range labels {
+		names = append(names, label.Name)
+	}
+	if isAbsent(err) { // it has neither issues nor pull requests
+		return nil, nil
+	}
+	return names, err
+}
+
 // Branches returns all of a repository's, or its default one. An empty repository has none.
 func (c *Client) Branches(ctx context.Context, r Repository, all bool) ([]Branch, error) {
 	address, name := c.repositoryPath(r.Owner+"/"+r.Name)+"/branches", escapePath(r.DefaultBranch)
@@ -79,7 +94,11 @@ func (c *Client) Branches(ctx context.Context, r Repository, all bool) ([]Branch
 		address, name = c.repositoryPath(r.Owner+"/"+r.Name)+"/repository/branches", url.PathEscape(r.DefaultBranch)
 	}
 	if all {
-		return list[Branch](ctx, c, address, url.Values{})
+		branches, err := list[Branch](ctx, c, address, url.Values{})
+		if c.kind == GitLab && isAbsent(err) { // a project may have no repository
+			return nil, nil
+		}
+		return branches, err
 	}
 	if name == "" {
 		return nil, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"regexp"
 
 	"github.com/reconciler/reconciler/internal/web"
 )
@@ -29,8 +30,12 @@ type Status struct {
 // longestDescription is GitHub's limit, in characters.
 const longestDescription = 140
 
+// wide matches emoji and the like, which GitHub refuses in a description.
+var wide = regexp.MustCompile(`[\x{10000}-\x{10FFFF}]`)
+
 // SetStatus takes a repository as OWNER/NAME.
 func (c *Client) SetStatus(ctx context.Context, repository, commit string, status Status) error {
+	status.Description = wide.ReplaceAllString(status.Description, "?")
 	if text := []rune(status.Description); len(text) > longestDescription {
 		status.Description = string(text[:longestDescription-1]) + "…"
 	}

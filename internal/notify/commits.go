@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"github.com/reconciler/reconciler/internal/source"
 	"github.com/reconciler/reconciler/internal/state"
 	"github.com/reconciler/reconciler/internal/target"
+	"github.com/reconciler/reconciler/internal/web"
 )
 
 // Commits gives each commit that a root reads on one forge a status, for all the applications that it changes.
@@ -29,11 +31,7 @@ type Commits struct {
 
 // NewCommits takes the forge's address as people open it.
 func NewCommits(kind forge.Kind, server *url.URL, token string, page *url.URL) *Commits {
-	api := server.String()
-	if server.Host == "github.com" {
-		api = ""
-	}
-	access := credentials.Access{URL: kind.Base(api), Login: credentials.Login{BearerToken: token}}
+	access := credentials.Access{URL: kind.Base(server.String()), Login: credentials.Login{BearerToken: token}}
 	return &Commits{client: forge.New(kind, access, &forge.Limits{}), home: strings.ToLower(server.Hostname() + server.Path + "/"), page: page}
 }
 
@@ -47,7 +45,7 @@ func (c commit) String() string { return c.repository + "@" + c.id }
 
 func (c *Commits) commitsOf(app *fleet.App) (commits []commit) {
 	for _, read := range app.Reads {
-		if repository, ours := strings.CutPrefix(source.Canonical(read.URL), c.home); ours && read.Commit != "" && !slices.Contains(commits, commit{repository, read.Commit}) {
+		if repository, ours := strings.CutPrefix(source.AtForge(read.URL), c.home); ours && read.Commit != "" && !slices.Contains(commits, commit{repository, read.Commit}) {
 			commits = append(commits, commit{repository, read.Commit})
 		}
 	}
@@ -76,7 +74,8 @@ func (c *Commits) Update(ctx context.Context, r Round) (map[string]string, error
 			status.Link = c.page.String() + v.path
 		}
 		err := c.client.SetStatus(ctx, at.repository, at.id, status)
-		if err == nil || isFinal(err) {
+		final := isFinal(err) || isOutOfReach(err)
+		if err == nil || final {
 			news[at.String()] = v.mark()
 		}
 		// GitLab refuses a second pending status.
@@ -85,6 +84,12 @@ func (c *Commits) Update(ctx context.Context, r Round) (map[string]string, error
 		}
 	}
 	return news, errors.Join(failures...)
+}
+
+// isOutOfReach is true of a repository that is somebody else's, or has moved. Trying it again would delay all others.
+func isOutOfReach(err error) bool {
+	refusal, ok := errors.AsType[*web.Refusal](err)
+	return ok && (refusal.Status < http.StatusBadRequest || refusal.Status == http.StatusForbidden || refusal.Status == http.StatusNotFound)
 }
 
 // verdict is how a commit has fared.

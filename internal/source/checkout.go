@@ -19,6 +19,8 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem/dotgit"
 )
 
+var errSHA256 = errors.New("a repository with SHA-256 commit IDs can only be read as a folder, without --ref")
+
 // checkout is a repository on this machine: a git work tree, a bare
 // repository, or a folder that git does not know.
 type checkout struct {
@@ -26,6 +28,8 @@ type checkout struct {
 	bare    bool
 	objects *objects // nil without git
 	remotes []string // URLs, origin's first
+	// sha256 says that only the work tree can be read.
+	sha256 bool
 }
 
 // findCheckout returns the repository around dir, which is an absolute path.
@@ -70,23 +74,27 @@ func openCheckout(top, gitDir string) (*checkout, error) {
 	if common, ok := pointer(filepath.Join(gitDir, "commondir"), ""); ok {
 		files = dotgit.NewRepositoryFilesystem(files, osfs.New(common))
 	}
-	remotes, err := readRemotes(files, top)
+	settings, err := readConfig(files)
 	if err != nil {
 		return nil, fmt.Errorf("read the git configuration of %s: %w", top, err)
 	}
-	return &checkout{top: top, bare: top == gitDir, objects: newObjects(files), remotes: remotes}, nil
+	return &checkout{
+		top: top, bare: top == gitDir, objects: newObjects(files), remotes: remotesIn(settings, top),
+		sha256: settings.Section("extensions").Option("objectformat") == "sha256",
+	}, nil
 }
 
-// readRemotes reads the raw configuration, since go-git refuses settings that git accepts.
-func readRemotes(gitDir billy.Filesystem, top string) ([]string, error) {
+// readConfig reads the raw configuration, since go-git refuses settings that git accepts.
+func readConfig(gitDir billy.Filesystem) (*config.Config, error) {
 	content, err := util.ReadFile(gitDir, "config")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	raw := config.New()
-	if err := config.NewDecoder(bytes.NewReader(content)).Decode(raw); err != nil {
-		return nil, err
-	}
+	return raw, config.NewDecoder(bytes.NewReader(content)).Decode(raw)
+}
+
+func remotesIn(raw *config.Config, top string) []string {
 	var remotes []string
 	for _, remote := range raw.Section("remote").Subsections {
 		urls := remote.OptionAll("url")
@@ -103,7 +111,7 @@ func readRemotes(gitDir billy.Filesystem, top string) ([]string, error) {
 			remotes = append(remotes, url)
 		}
 	}
-	return remotes, nil
+	return remotes
 }
 
 // urls returns the names by which declarations may refer to this repository.
@@ -117,6 +125,9 @@ func (c *checkout) urls() []string {
 func (c *checkout) list(context.Context) (refs, error) {
 	if c.objects == nil {
 		return nil, fmt.Errorf("%s is not a git repository", c.top)
+	}
+	if c.sha256 {
+		return nil, errSHA256
 	}
 	all, err := c.objects.open().IterReferences()
 	if err != nil {

@@ -13,11 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-git/go-git/v5/storage/filesystem"
-
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/gofrs/flock"
 )
 
@@ -84,9 +83,11 @@ func (c *clone) snapshot(ctx context.Context, known refs, revision string) (*Sna
 	if snapshot, err := find(); err == nil {
 		return snapshot, nil
 	}
-	wanted := known.branchesAndTags() // any of them may lead to a commit ID
+	var wanted []plumbing.ReferenceName
 	if ref != nil {
-		wanted = []plumbing.ReferenceName{ref.Name()}
+		wanted = append(wanted, ref.Name())
+	} else {
+		wanted = known.leadingTo(revision)
 	}
 	if len(wanted) > 0 {
 		if err := c.fetch(ctx, wanted, find); err != nil {

@@ -79,6 +79,16 @@ func (r refs) peeled(tag *plumbing.Reference) plumbing.Hash {
 	return tag.Hash()
 }
 
+// leadingTo returns the refs that may lead to a commit ID. A fork's commit has only its pull request's.
+func (r refs) leadingTo(commit string) []plumbing.ReferenceName {
+	for name, ref := range r {
+		if !strings.HasSuffix(name.String(), "^{}") && strings.EqualFold(ref.Hash().String(), commit) {
+			return []plumbing.ReferenceName{name}
+		}
+	}
+	return r.branchesAndTags()
+}
+
 func (r refs) branchesAndTags() []plumbing.ReferenceName {
 	var names []plumbing.ReferenceName
 	for name := range r {

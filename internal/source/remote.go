@@ -113,6 +113,8 @@ func (r *remote) explain(err error) error {
 		message = "the server wants other credentials; " + r.advice()
 	case errors.Is(err, transport.ErrRepositoryNotFound):
 		message = "repository not found; check the URL, and if it is private, " + r.advice()
+	case strings.Contains(message, "no space after hash"): // go-git has no other sign of a longer one
+		return errSHA256
 	case unknownHost:
 		message += "; " + knownHostsAdvice
 	case unknownAuthority:

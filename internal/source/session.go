@@ -16,6 +16,11 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
+func init() {
+	// Azure DevOps refuses a client without multi_ack. go-git reads its answers, but has no other switch.
+	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+}
+
 // session is one conversation with a git server. go-git's Remote is not used:
 // it has one HTTP client for the process, and shows a client certificate to
 // wherever a redirect leads.

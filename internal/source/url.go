@@ -27,6 +27,16 @@ func Canonical(url string) string {
 }
 
 var (
+	azureSSH = regexp.MustCompile(`^ssh\.dev\.azure\.com/v3/([^/]+/[^/]+)/`)
+	sshHost  = regexp.MustCompile(`^(alt)?ssh\.`)
+)
+
+// AtForge is Canonical, and also undoes the hosts that forges keep for SSH. Identities are not made from it.
+func AtForge(url string) string {
+	return sshHost.ReplaceAllString(azureSSH.ReplaceAllString(Canonical(url), "dev.azure.com/$1/_git/"), "")
+}
+
+var (
 	httpUser = regexp.MustCompile(`(?i)(https?://)[^/\s]+@`)
 	// urlPassword lets a password hold slashes, and so must tell it from a port.
 	urlPassword = regexp.MustCompile(`(://[^/\s:@\[]+):(?:[^/\s]+|\d*[^\d/\s]\S*|/\S*)@`)
@@ -65,8 +75,8 @@ func sameRepository(urls []string, url string) bool {
 	if slices.Contains(urls, url) {
 		return true
 	}
-	canonical := Canonical(url)
-	return slices.ContainsFunc(urls, func(u string) bool { return Canonical(u) == canonical && !differInPort(u, url) })
+	name := AtForge(url)
+	return slices.ContainsFunc(urls, func(u string) bool { return AtForge(u) == name && !differInPort(u, url) })
 }
 
 // differInPort reports whether two URLs of one protocol name two servers.

@@ -41,3 +41,15 @@ func TestWhichURLsShareAClone(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebhooksURLMatchesTheHostsForSSH(t *testing.T) {
+	for declared, sent := range map[string]string{
+		"ssh://git@ssh.github.com:443/shop/web.git":  "https://github.com/shop/web",
+		"ssh://git@altssh.gitlab.com:443/shop/web":   "https://gitlab.com/shop/web.git",
+		"git@ssh.dev.azure.com:v3/shop/platform/web": "https://shop@dev.azure.com/shop/platform/_git/web",
+	} {
+		if !sameRepository([]string{sent}, declared) || sameRepository([]string{sent + "2"}, declared) {
+			t.Errorf("%s is not told by %s", declared, sent)
+		}
+	}
+}

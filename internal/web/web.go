@@ -22,6 +22,13 @@ var ErrURL = errors.New("is not a valid URL; percent-encode any special characte
 type Refusal struct {
 	Status int
 	Header http.Header
+	// Start is that of the body. It is never shown, since it may echo a secret.
+	Start string
+}
+
+func refusalIn(response *http.Response) *Refusal {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 512)) // the status says enough
+	return &Refusal{response.StatusCode, response.Header, string(start)}
 }
 
 func (r *Refusal) Error() string {
@@ -54,7 +61,7 @@ func Do(client *http.Client, request *http.Request, limit int64) ([]byte, http.H
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, nil, &Refusal{response.StatusCode, response.Header}
+		return nil, nil, refusalIn(response)
 	}
 	content, err := ReadAll(response.Body, response.ContentLength, limit)
 	return content, response.Header, err
@@ -76,7 +83,7 @@ func Post(ctx context.Context, client *http.Client, address string, header http.
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return &Refusal{response.StatusCode, response.Header}
+		return refusalIn(response)
 	}
 	return nil
 }
