@@ -1,6 +1,8 @@
 package state
 
 import (
+	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"os"
 	"testing"
@@ -42,4 +44,28 @@ func parsed(t *testing.T, text []byte) (content map[string]any) {
 		t.Fatal(err)
 	}
 	return content
+}
+
+func TestFormat2OpensWhole(t *testing.T) {
+	zipped, err := os.ReadFile("testdata/format2/application.json.gz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := recordIn(&unstructured.Unstructured{Object: map[string]any{
+		"data": map[string]any{"format": "2"}, "binaryData": map[string]any{"record": base64.StdEncoding.EncodeToString(zipped)},
+	}})
+	if want, _ := os.ReadFile("testdata/format1/application.json"); err != nil || !bytes.Equal(got, want) {
+		t.Errorf("got %s and %v", got, err)
+	}
+}
+
+func TestOnlyALargeRecordLeavesFormat1(t *testing.T) {
+	for size, want := range map[int]string{partSize: "1", partSize + 1: "2"} {
+		u, record := &unstructured.Unstructured{Object: map[string]any{}}, bytes.Repeat([]byte(" "), size)
+		putRecord(u, record)
+		format, _, _ := unstructured.NestedString(u.Object, "data", "format")
+		if got, err := recordIn(u); format != want || err != nil || !bytes.Equal(got, record) {
+			t.Errorf("%d bytes: format %s, %d bytes read, and %v", size, format, len(got), err)
+		}
+	}
 }

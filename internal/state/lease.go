@@ -123,7 +123,8 @@ func (l *Lease) keepFresh(ctx context.Context) {
 func (l *Lease) age() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Since(l.renewed)
+	// The monotonic clock stops while a laptop sleeps, and the other may be set back.
+	return max(time.Since(l.renewed), time.Since(l.renewed.Round(0)))
 }
 
 func (l *Lease) renew(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -16,9 +17,6 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/target"
 )
-
-// Format is the version of everything that this package stores.
-const Format = "1"
 
 const (
 	kindLabel     = "reconciler.dev/state"
@@ -102,27 +100,6 @@ func (s *shelf[T]) shared(u *unstructured.Unstructured) (*T, error) {
 	return value, err
 }
 
-func decode[T any](u *unstructured.Unstructured) (*T, error) {
-	value := new(T)
-	if u == nil {
-		return value, nil
-	}
-	if err := checkFormat(object.KeyOf(u), dataOf(u, "format")); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal([]byte(dataOf(u, "record")), value); err != nil {
-		return nil, fmt.Errorf("the record in %s is damaged: %w; restore it, or delete it to start afresh", object.KeyOf(u), err)
-	}
-	return value, nil
-}
-
-func checkFormat(key object.Key, format string) error {
-	if format != Format {
-		return fmt.Errorf("%s has state format %q, and this version reads %q; upgrade reconciler", key, format, Format)
-	}
-	return nil
-}
-
 // update writes only if change made a difference, and tries again if another writer was first.
 func (s *shelf[T]) update(ctx context.Context, a address, change func(*T) error) (before, after *T, err error) {
 	for {
@@ -146,10 +123,10 @@ func (s *shelf[T]) try(ctx context.Context, a address, change func(*T) error) (b
 		return nil, nil, err
 	}
 	encoded, err := json.Marshal(after)
-	if err != nil || (current != nil && string(encoded) == dataOf(current, "record")) {
+	if stored, _ := recordIn(current); err != nil || bytes.Equal(encoded, stored) {
 		return before, after, err
 	}
-	next := s.wrap(a, string(encoded))
+	next := s.wrap(a, encoded)
 	if current != nil {
 		next.SetResourceVersion(current.GetResourceVersion())
 	}
@@ -159,15 +136,10 @@ func (s *shelf[T]) try(ctx context.Context, a address, change func(*T) error) (b
 	return before, after, nil
 }
 
-func (s *shelf[T]) wrap(a address, record string) *unstructured.Unstructured {
+func (s *shelf[T]) wrap(a address, record []byte) *unstructured.Unstructured {
 	u := s.store.configMap(a).Stub()
 	u.SetLabels(map[string]string{kindLabel: s.kind})
 	u.SetAnnotations(map[string]string{object.RootAnnotation: a.root, appAnnotation: a.app})
-	u.Object["data"] = map[string]any{"format": Format, "record": record}
+	putRecord(u, record)
 	return u
-}
-
-func dataOf(u *unstructured.Unstructured, key string) string {
-	value, _, _ := unstructured.NestedString(u.Object, "data", key)
-	return value
 }
