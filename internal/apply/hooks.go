@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/argoproj/gitops-engine/pkg/sync/hook"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconciler/reconciler/internal/diff"
 	"github.com/reconciler/reconciler/internal/object"
@@ -40,6 +42,9 @@ func hookRef(step diff.Step, op *state.Operation) object.Ref {
 	if step.Desired.GetName() == "" {
 		revision := cmp.Or(op.Commit.ID, op.Digest)
 		ref.Name += strings.ToLower(fmt.Sprintf("%.7s-%s-%d", revision, step.Stage.Phase, op.Started.Unix()))
+		if ref.Kind == "Job" && len(ref.Name) > validation.LabelValueMaxLength { // its pods have it as a label
+			ref.Name = fmt.Sprintf("%.52s-%.5x", strings.ReplaceAll(ref.Name, ".", "-"), sha256.Sum256([]byte(ref.Name)))
+		}
 	}
 	return ref
 }

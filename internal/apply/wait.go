@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/queue"
+	"github.com/reconciler/reconciler/internal/target"
 )
 
 const (
@@ -111,14 +112,22 @@ func (w Waiter) await(ctx context.Context, conditions ...condition) error {
 	return nil
 }
 
+// look waits out a failed read. A sync that failed over an API server's restart would run its hooks again.
+func (w Waiter) look(ctx context.Context, c condition) (pending string, _ error) {
+	live, err := w.Target.Get(ctx, c.ref)
+	switch {
+	case errors.Is(err, target.ErrDenied):
+		return "", fmt.Errorf("%s: %w", c.ref, err)
+	case err != nil:
+		return c.ref.String() + " to be readable" + detail(err.Error()), nil
+	}
+	return c.pending(ctx, live)
+}
+
 // unmet looks at all conditions, so that a failure shows however long another takes.
 func (w Waiter) unmet(ctx context.Context, conditions []condition) (rest []condition, awaited string, err error) {
 	for _, c := range conditions {
-		live, err := w.Target.Get(ctx, c.ref)
-		if err != nil {
-			return nil, "", fmt.Errorf("%s: %w", c.ref, err)
-		}
-		pending, err := c.pending(ctx, live)
+		pending, err := w.look(ctx, c)
 		if err != nil {
 			return nil, "", err
 		}

@@ -129,13 +129,14 @@ func (c *cache) notify(change Change) {
 	}
 }
 
-// Blind reports whether a watch that objects are read through does not work. A wide one that is denied has narrow ones in its place.
+// Blind reports whether a watch that objects are read through does not work. A wide
+// one that is denied has narrow ones in its place, and a kind that is gone has no objects.
 func (c *Cluster) Blind() bool {
 	c.cache.mu.Lock()
 	defer c.cache.mu.Unlock()
 	for _, watches := range c.cache.watches {
 		for s, w := range watches {
-			if err := w.failure(); err != nil && (s != scope{} || !apierrors.IsForbidden(err)) {
+			if err := w.failure(); err != nil && !apierrors.IsNotFound(err) && (s != scope{} || !apierrors.IsForbidden(err)) {
 				return true
 			}
 		}
@@ -205,14 +206,29 @@ func (c *Cluster) fetch(ctx context.Context, r resource, key object.Key) (*unstr
 	live, err := call(ctx, c, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return client.Get(ctx, key.Name, metav1.GetOptions{})
 	})
-	if apierrors.IsNotFound(err) {
+	switch {
+	case apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err): // it is the path that was not found
+		return c.fetchElsewhere(ctx, r, key)
+	case apierrors.IsNotFound(err):
 		return nil, nil
-	}
-	if err != nil {
+	case err != nil:
 		return nil, readError(err)
 	}
 	c.cache.observe(r, live)
 	return live, nil
+}
+
+// fetchElsewhere finds an object whose version is no longer served. Taken for gone, it would leave the inventory.
+func (c *Cluster) fetchElsewhere(ctx context.Context, stale resource, key object.Key) (*unstructured.Unstructured, error) {
+	c.discovery.forget(stale)
+	r, err := c.discovery.findAny(ctx, stale.GroupVersion().WithKind(stale.kind))
+	switch {
+	case errors.Is(err, target.ErrUnknownKind) || (err == nil && r == stale):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return c.fetch(ctx, r, key)
 }
 
 // Marked returns the objects of a kind in a namespace that name any root.

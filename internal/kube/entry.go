@@ -11,6 +11,8 @@ import (
 // room that it does as maps, and the garbage collector need not look into it.
 type entry struct {
 	version string
+	// doubted says that it is from before the last listing began. After a restore of etcd, a lower version is the true one.
+	doubted bool
 	// whole is set, or else text is. recent saves decoding it while it is in use.
 	whole  *unstructured.Unstructured
 	text   []byte

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ func (c *Cluster) Predict(ctx context.Context, p target.Proposal) (target.Predic
 	if errors.Is(err, target.ErrUnknownKind) {
 		return prediction, err
 	}
+	if prediction.Local != "" { // it may quote the server
+		prediction.Local = withoutSecrets(errors.New(prediction.Local), p.Desired, p.Live).Error()
+	}
 	if err == nil && p.Live != nil && prediction.After != nil && !target.Same(p.Live, prediction.After) {
 		prediction.Overwrites = overwrites(p.Live, prediction.After, p.Predecessors.Managers)
 	}
@@ -47,6 +51,9 @@ func (c *Cluster) predictCreation(ctx context.Context, p target.Proposal) (targe
 	return prediction, err
 }
 
+// noRight is how the authorizer words its 403. Admission has the same status, and no cause to tell them by.
+var noRight = regexp.MustCompile(`cannot \w+ resource`)
+
 // unconfirmed tells a dry run that could not be made from one that found a fault.
 func unconfirmed(err error) (reason string, fault error) {
 	switch {
@@ -54,8 +61,10 @@ func unconfirmed(err error) (reason string, fault error) {
 		return "", nil
 	case apierrors.IsNotFound(err):
 		return "its namespace does not exist yet", nil
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) && noRight.MatchString(err.Error()):
 		return "the dry run was not permitted", nil
+	case apierrors.IsForbidden(err): // the same sync may raise the quota, or add the missing account
+		return "the API server would refuse it as things stand: " + err.Error(), nil
 	case apierrors.IsConflict(err):
 		return "it changed during the dry run", nil
 	case apierrors.IsInternalError(err) && strings.Contains(err.Error(), "webhook"): // the status has no cause to tell them by
@@ -130,7 +139,8 @@ func causesOf(invalid error) []string {
 		}
 	}
 	slices.Sort(fields)
-	return slices.Compact(fields)
+	// An admission policy names no field. Its denial must not pass for a reason to replace the object.
+	return slices.DeleteFunc(slices.Compact(fields), func(field string) bool { return field == "" })
 }
 
 // immutableInSpec tries each changed field on its own, for kinds such as

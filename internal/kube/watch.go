@@ -20,6 +20,7 @@ import (
 const (
 	pageSize      = 250
 	longestRelist = 30 * time.Second
+	steady        = time.Second
 )
 
 type name struct{ namespace, name string }
@@ -77,8 +78,10 @@ func (w *watch) run(ctx context.Context) {
 		w.mu.Unlock()
 		done()
 		if err == nil {
-			w.follow(ctx)
-			pause = time.Second
+			began := time.Now()
+			if w.follow(ctx); time.Since(began) > steady { // one that is refused at once must not list each second
+				pause = time.Second
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -97,6 +100,7 @@ func (w *watch) narrow(options metav1.ListOptions) metav1.ListOptions {
 
 // list takes in one page at a time, so that others' objects never pile up.
 func (w *watch) list(ctx context.Context, client dynamic.ResourceInterface) error {
+	w.doubtAll()
 	present := nameSet{}
 	for options := w.narrow(metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := call(ctx, w.cache.cluster, func(ctx context.Context) (*unstructured.UnstructuredList, error) {
@@ -113,6 +117,14 @@ func (w *watch) list(ctx context.Context, client dynamic.ResourceInterface) erro
 			w.dropOthers(present, page.GetResourceVersion())
 			return nil
 		}
+	}
+}
+
+func (w *watch) doubtAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, e := range w.objects {
+		e.doubted = true
 	}
 }
 
@@ -150,7 +162,8 @@ func (w *watch) put(n name, u *unstructured.Unstructured, version string) {
 
 func (w *watch) store(n name, u *unstructured.Unstructured, version string) (Change, bool) {
 	before, hash := w.objects[n], w.hash(n)
-	if before != nil && (older(version, before.version) || (u != nil && version == before.version)) {
+	if before != nil && ((older(version, before.version) && !before.doubted) || (u != nil && version == before.version)) {
+		before.doubted = false
 		return Change{}, false
 	}
 	delete(w.others, hash)

@@ -100,14 +100,17 @@ func (c *Cluster) Apply(ctx context.Context, w target.Write) error {
 		send = creating(w.Desired, false)
 	}
 	c.writes.Add(1)
-	err := c.write(ctx, w.Desired, w.As, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		result, err := send(ctx, client)
-		if err == nil && w.Written != nil {
-			w.Written(result)
-		}
-		return result, err
+	// These requests name no version, so a conflict is another object's: a ResourceQuota's, as a rule.
+	err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
+		return c.write(ctx, w.Desired, w.As, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			result, err := send(ctx, client)
+			if err == nil && w.Written != nil {
+				w.Written(result)
+			}
+			return result, err
+		})
 	})
-	if w.IfAbsent && isChanged(err) {
+	if w.IfAbsent && apierrors.IsAlreadyExists(err) {
 		return nil
 	}
 	if apierrors.IsNotFound(err) || errors.Is(err, target.ErrUnknownKind) {
