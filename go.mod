@@ -142,7 +142,7 @@ require (
 	github.com/monochromegane/go-gitignore v0.0.0-20200626010858-205db1a8cc00 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/mxk/go-flowrate v0.0.0-20140419014527-cca7078d478f // indirect
-	github.com/opencontainers/go-digest v1.0.0 // indirect
+	github.com/opencontainers/go-digest v1.0.0
 	github.com/opencontainers/image-spec v1.1.1 // indirect
 	github.com/opencontainers/selinux v1.13.0 // indirect
 	github.com/pelletier/go-toml/v2 v2.3.1 // indirect
@@ -237,7 +237,7 @@ require (
 	k8s.io/kube-openapi v0.0.0-20250910181357-589584f1c912
 	k8s.io/kube-proxy v0.35.12 // indirect
 	k8s.io/kube-scheduler v0.35.12 // indirect
-	k8s.io/kubectl v0.35.12 // indirect
+	k8s.io/kubectl v0.35.12
 	k8s.io/kubelet v0.35.12 // indirect
 	k8s.io/metrics v0.35.12 // indirect
 	k8s.io/mount-utils v0.35.12 // indirect

@@ -50,7 +50,12 @@ type Archive struct {
 	Version string
 	Digest  string
 	Content []byte
+	// Unverified says that the index gives another digest. Helm never looks, and some large repositories have wrong ones.
+	Unverified bool
 }
+
+// errUnverified comes with a download that is otherwise sound.
+var errUnverified = errors.New("the index gives another digest")
 
 // Client is safe for concurrent use.
 type Client struct {
@@ -106,7 +111,7 @@ func (c *Client) chart(ctx context.Context, ref Ref, access credentials.Access) 
 		return nil, err
 	}
 	version := ref.Version
-	if _, notExact := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); notExact != nil {
+	if !isExact(version) {
 		versions, err := from.versions(ctx)
 		if err != nil {
 			return nil, err
@@ -117,10 +122,23 @@ func (c *Client) chart(ctx context.Context, ref Ref, access credentials.Access) 
 	}
 	// What credentials fetched is not for those who have none.
 	key := fmt.Sprintf("%q %q %q %q %q", ref.Repository, ref.Name, version, access.Secret, access.Project)
-	return c.archives.Get(ctx, fmt.Sprint(key, ref.PassCredentials), answer.Forever, func(ctx context.Context) (*Archive, error) {
-		content, err := c.stored(key, func() ([]byte, error) { return checked(from.download(ctx, version)) })
-		return &Archive{Version: version, Digest: digest(content), Content: content}, err
+	lasts, folder := answer.Forever, c.options.CacheDir
+	if !isExact(version) { // such a tag moves
+		lasts, folder = c.options.Refresh, ""
+	}
+	return c.archives.Get(ctx, fmt.Sprint(key, ref.PassCredentials), lasts, func(ctx context.Context) (*Archive, error) {
+		content, err := stored(folder, key, func() ([]byte, error) { return checked(from.download(ctx, version)) })
+		archive := &Archive{Version: version, Digest: digest(content), Content: content, Unverified: errors.Is(err, errUnverified)}
+		if archive.Unverified {
+			return archive, nil
+		}
+		return archive, err
 	})
+}
+
+func isExact(version string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
+	return err == nil
 }
 
 func (c *Client) open(ref Ref, access credentials.Access) (repository, error) {
@@ -142,13 +160,13 @@ func (c *Client) File(ctx context.Context, url string, access credentials.Access
 }
 
 func checked(content []byte, err error) ([]byte, error) {
-	if err != nil {
+	if err != nil && !errors.Is(err, errUnverified) {
 		return nil, err
 	}
 	if _, err := loader.LoadArchiveFiles(bytes.NewReader(content)); err != nil {
-		return nil, fmt.Errorf("the download is no chart archive: %w", err)
+		return nil, fmt.Errorf("its archive cannot be read: %w", err)
 	}
-	return content, nil
+	return content, err
 }
 
 func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }

@@ -1,10 +1,13 @@
 package charts
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -43,14 +46,16 @@ func (r registry) EntryForRegistry(asked string) (ociauth.ConfigEntry, error) {
 	if host, _ := r.place(); asked != host {
 		return ociauth.ConfigEntry{}, nil
 	}
-	return ociauth.ConfigEntry{Username: r.access.Username, Password: r.access.Password}, nil
+	return ociauth.ConfigEntry{Username: r.access.User(), Password: r.access.Password, AccessToken: r.access.BearerToken}, nil
 }
 
 func (r registry) talk(use func(client ociregistry.Interface, repository string) error) error {
 	host, repository := r.place()
 	client, err := ociclient.New(host, &ociclient.Options{
-		Insecure:  r.access.PlainHTTP,
-		Transport: ociauth.NewStdTransport(ociauth.StdTransportParams{Config: r, Transport: r.access.Transport()}),
+		Insecure: r.access.PlainHTTP,
+		// The client takes a short page for the last, and Quay gives no more than this.
+		ListPageSize: 100,
+		Transport:    ociauth.NewStdTransport(ociauth.StdTransportParams{Config: r, Transport: measuring{r.access.Transport()}}),
 	})
 	if err != nil { // its message may quote a password
 		return errors.New("is no registry's address; write HOST/PATH, and keep credentials in a repository Secret")
@@ -62,7 +67,30 @@ func (r registry) talk(use func(client ociregistry.Interface, repository string)
 	return web.WithoutURL(err)
 }
 
+// measuring gives each answer a length, which the client demands and a proxy may drop.
+type measuring struct{ next http.RoundTripper }
+
+func (m measuring) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := m.next.RoundTrip(request)
+	if err != nil || response.ContentLength >= 0 {
+		return response, err
+	}
+	defer response.Body.Close()
+	content, err := web.ReadAll(response.Body, 0, source.MaxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(content)), int64(len(content))
+	return response, nil
+}
+
+// versions leaves out other tags, as Helm does. A date would outrank every release.
 func (r registry) versions(ctx context.Context) ([]string, error) {
+	tags, err := r.tags(ctx)
+	return slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !isExact(tag) && tag != r.ref.Version }), err
+}
+
+func (r registry) tags(ctx context.Context) ([]string, error) {
 	key := fmt.Sprintf("%q %q %x", r.ref.Repository, r.ref.Name, r.access.ID())
 	return r.client.tags.Get(ctx, key, r.client.options.Refresh, func(ctx context.Context) (versions []string, err error) {
 		err = r.talk(func(client ociregistry.Interface, repository string) error {

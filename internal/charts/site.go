@@ -117,7 +117,7 @@ func (s site) download(ctx context.Context, version string) ([]byte, error) {
 	}
 	content, _, err := web.Get(ctx, access.Client(), target.String(), source.MaxFileSize)
 	if want := strings.TrimPrefix(found.Digest, "sha256:"); err == nil && want != "" && want != digest(content) {
-		return nil, fmt.Errorf("version %s does not have the digest that the index gives", version)
+		err = errUnverified
 	}
 	return content, err
 }

@@ -23,7 +23,7 @@ func (a Access) Client() *http.Client {
 	case a.BearerToken != "":
 		authorization = fixed("Bearer " + a.BearerToken)
 	case a.Password != "":
-		authorization = fixed(Basic(cmp.Or(a.Username, tokenUser), a.Password))
+		authorization = fixed(Basic(a.User(), a.Password))
 	case a.GitHubApp.Key != "":
 		authorization = newInstallation(a).authorization
 	default:
@@ -41,6 +41,9 @@ func fixed(value string) func(context.Context) (string, error) {
 
 // tokenUser is the user name for a token that comes without one, as in Argo CD.
 const tokenUser = "x-access-token"
+
+// User returns the name that goes with the password.
+func (a Access) User() string { return cmp.Or(a.Username, tokenUser) }
 
 // Basic returns the Authorization header for a password.
 func Basic(username, password string) string {

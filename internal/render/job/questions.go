@@ -73,7 +73,12 @@ func (j *Job) Capabilities() (Capabilities, error) { return ask[Capabilities](j,
 
 // Chart returns a chart from a chart repository.
 func (j *Job) Chart(ref charts.Ref) (*charts.Archive, error) {
-	return ask[*charts.Archive](j, aChart, encode(ref))
+	archive, err := ask[*charts.Archive](j, aChart, encode(ref))
+	if err == nil && archive.Unverified {
+		f := finding.InSetting("", "version %s of %s does not have the digest that the index gives", archive.Version, ref)
+		j.Remark(f.WithFix("ask its publisher why").As(finding.Warning))
+	}
+	return archive, err
 }
 
 // Download returns what a URL serves.
