@@ -90,7 +90,8 @@ type Change struct {
 
 // Outputs are an object's attributes, or a module's outputs.
 type Outputs struct {
-	Values map[string]any `json:"values,omitempty"`
+	// Values is nil until they are known, and empty for a module that has none.
+	Values map[string]any `json:"values,omitzero"`
 	// Secrets lists the values that must not be shown, here or in what uses them.
 	Secrets []string `json:"secrets,omitempty"`
 }

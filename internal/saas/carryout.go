@@ -34,10 +34,8 @@ func (w *worker) carryOut(ctx context.Context, r *run) error {
 	if err := failures(r.tasks); err != nil {
 		return err
 	}
-	err := w.applySaving(ctx, r)
-	_, orderly := errors.AsType[tofu.Diagnostics](err)
-	if err != nil {
-		w.salvage(ctx, r, orderly, fresh)
+	if err := w.applySaving(ctx, r); err != nil {
+		w.salvage(ctx, r, tofu.Orderly(err), fresh)
 		r.fail(err)
 		return failures(r.tasks)
 	}

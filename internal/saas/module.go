@@ -55,7 +55,8 @@ func (m *module) prepare(ctx context.Context, w *tofu.Workspace, _ bool) error {
 	p := m.spec.Provider
 	// An override replaces any backend that the module has, and the last one wins.
 	err = errors.Join(
-		w.WriteText("zz_reconciler_override.tf", backend), w.WriteText(tofu.StateFile, state), w.Write(tofu.VariablesFile, m.values),
+		w.WriteText("zz_reconciler_override.tf", backend), w.WriteText(tofu.StateFile, state), w.WriteText(tofu.RefusedFile, nil),
+		w.Write(tofu.VariablesFile, m.values),
 		w.Write("reconciler_provider.tf.json", tofu.File{"provider": tofu.File{p.Name: tofu.Literal(p.Configuration)}}),
 	)
 	if err != nil {
@@ -135,7 +136,7 @@ func (m *module) readChanges(plan *tfjson.Plan) (before, after map[string]any) {
 		m.secrets = slices.Concat(m.secrets, flagged(rc.Change.Before, rc.Change.BeforeSensitive), flagged(rc.Change.After, rc.Change.AfterSensitive))
 	}
 	for _, rc := range plan.ResourceChanges {
-		if a := rc.Change.Actions; rc.Mode == tfjson.DataResourceMode || (a.NoOp() && rc.Change.Importing == nil && rc.PreviousAddress == "") {
+		if a := rc.Change.Actions; rc.Mode != tfjson.ManagedResourceMode || (a.NoOp() && rc.Change.Importing == nil && rc.PreviousAddress == "") {
 			continue
 		}
 		was, will := m.describe(rc, rc.Address+": ")

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 	"strings"
 )
 
@@ -25,8 +27,19 @@ func (d Diagnostic) String() string {
 	return strings.Trim(strings.TrimSpace(d.Summary)+": "+strings.TrimSpace(d.Detail), ": ")
 }
 
-// Diagnostics is the error of a command that has ended in order, and said what is wrong.
+// Diagnostics is the error of a command that has said what is wrong.
 type Diagnostics []Diagnostic
+
+// Orderly reports whether a failed apply has recorded all that it did: no provider died, and the state was saved.
+func Orderly(err error) bool {
+	all, said := errors.AsType[Diagnostics](err)
+	return said && !slices.ContainsFunc(all, func(d Diagnostic) bool {
+		return slices.Contains([]string{"Plugin did not respond", "Request cancelled", "Plugin error", unsaved}, d.Summary)
+	})
+}
+
+// unsaved is the summary when a backend has refused the state.
+const unsaved = "Failed to persist state to backend"
 
 func (all Diagnostics) Error() string {
 	texts := make([]string, len(all))
@@ -46,10 +59,17 @@ func explain(ctx context.Context, err error, messages *bytes.Buffer) error {
 	var all Diagnostics
 	for line := range bytes.Lines(messages.Bytes()) {
 		var message struct {
+			Level      string     `json:"@level"`
+			Text       string     `json:"@message"`
 			Diagnostic Diagnostic `json:"diagnostic"`
 		}
-		if json.Unmarshal(line, &message) == nil && message.Diagnostic.Severity == "error" {
+		switch _ = json.Unmarshal(line, &message); { // any other line says nothing
+		case message.Diagnostic.Summary == unsaved: // its advice is about a folder that will be gone
+			all = append(all, Diagnostic{Summary: unsaved, Detail: "take it out with reconciler state export, and give it to tofu state push"})
+		case message.Diagnostic.Severity == "error":
 			all = append(all, message.Diagnostic)
+		case message.Level == "error": // as from init
+			err = errors.New(strings.TrimSpace(message.Text))
 		}
 	}
 	if all == nil {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -20,6 +21,8 @@ const (
 	moduleDir = "module"
 	// StateFile is where a workspace's state is, unless it has a backend.
 	StateFile = "terraform.tfstate"
+	// RefusedFile is where OpenTofu leaves a state that the backend has refused.
+	RefusedFile = "errored.tfstate"
 	// VariablesFile outranks the variables that a module brings along.
 	VariablesFile = "reconciler.tfvars.json"
 )
@@ -31,6 +34,8 @@ type Workspace struct {
 	lock *flock.Flock
 	env  map[string]string
 	tf   *tfexec.Terraform
+	// ephemeral names the variables that the plan does not keep.
+	ephemeral []string
 }
 
 // Open makes an empty workspace whose processes get env, and little else.
@@ -126,24 +131,40 @@ func (w *Workspace) Init(ctx context.Context, c Credentials, options ...tfexec.I
 // Plan makes the plan that Apply carries out. It changes nothing, and takes no lock.
 func (w *Workspace) Plan(ctx context.Context, destroy bool) (*tfjson.Plan, error) {
 	options := []tfexec.PlanOption{tfexec.Out(w.planFile()), tfexec.Lock(false), tfexec.Destroy(destroy)}
-	if _, err := os.Stat(w.Path(VariablesFile)); err == nil {
+	if w.hasVariables() {
 		options = append(options, tfexec.VarFile(VariablesFile))
 	}
 	var out bytes.Buffer
 	if _, err := w.terraform(nil).PlanJSON(ctx, &out, options...); err != nil {
 		return nil, explain(ctx, err, &out)
 	}
-	return w.tf.ShowPlanFile(ctx, w.planFile(), tfexec.JSONNumber(true))
+	plan, err := w.tf.ShowPlanFile(ctx, w.planFile(), tfexec.JSONNumber(true))
+	if err == nil && plan.Config != nil && plan.Config.RootModule != nil {
+		w.ephemeral = slices.DeleteFunc(slices.Collect(maps.Keys(plan.Config.RootModule.Variables)), func(name string) bool { return plan.Variables[name] != nil })
+	}
+	return plan, err
+}
+
+func (w *Workspace) hasVariables() bool {
+	_, err := os.Stat(w.Path(VariablesFile))
+	return err == nil
 }
 
 func (w *Workspace) planFile() string { return filepath.Join(w.top, "plan") }
 
 // Apply carries out the plan. When ctx ends, OpenTofu is asked to stop and to save its state.
 func (w *Workspace) Apply(ctx context.Context) error {
-	// The plan has the variables. Given again, those that a file has outranked are refused.
-	maps.DeleteFunc(w.env, func(name, _ string) bool { return strings.HasPrefix(name, "TF_VAR_") })
+	// Given again, the variables that a file has outranked in the plan are refused.
+	maps.DeleteFunc(w.env, func(name, _ string) bool {
+		variable, is := strings.CutPrefix(name, "TF_VAR_")
+		return is && !slices.Contains(w.ephemeral, variable)
+	})
+	options := []tfexec.ApplyOption{tfexec.DirOrPlan(w.planFile())}
+	if len(w.ephemeral) > 0 && w.hasVariables() {
+		options = append(options, tfexec.VarFile(VariablesFile))
+	}
 	var out bytes.Buffer
-	return explain(ctx, w.terraform(nil).ApplyJSON(ctx, &out, tfexec.DirOrPlan(w.planFile())), &out)
+	return explain(ctx, w.terraform(nil).ApplyJSON(ctx, &out, options...), &out)
 }
 
 // State returns the local state, or nil if there is none or it is being written.
@@ -155,8 +176,11 @@ func (w *Workspace) State() ([]byte, error) {
 	return content, err
 }
 
-// Pull returns the state from a backend.
+// Pull returns the state from a backend, or the newer one that it has refused.
 func (w *Workspace) Pull(ctx context.Context) ([]byte, error) {
+	if refused, err := os.ReadFile(w.Path(RefusedFile)); err == nil {
+		return refused, nil
+	}
 	content, err := w.terraform(nil).StatePull(ctx)
 	return []byte(content), err
 }
