@@ -106,6 +106,14 @@ func (a *App) Prerequisites() []string { return slices.Concat(a.Spec.DependsOn, 
 // must then be neither applied nor taken for all that it wants.
 func (a *App) Failed() bool { return a.Findings.Failed() }
 
+// Empty reports whether the application declares neither objects, applications nor projects.
+func (a *App) Empty() bool {
+	if a.rendered == nil {
+		return len(a.Objects) == 0
+	}
+	return !slices.ContainsFunc(a.rendered.Objects, func(o object.Object) bool { return !isDeclaration(o) || o.GetKind() != "Root" })
+}
+
 // MayWant reports whether a failed application may declare an object of this
 // name beyond its Objects: a file of it that could not be understood mentions it.
 func (a *App) MayWant(name string) bool { return a.rendered != nil && a.rendered.Mentions(name) }

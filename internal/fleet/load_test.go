@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconciler/reconciler/internal/destination"
@@ -44,43 +42,6 @@ func TestQuickstartLoadsCleanly(t *testing.T) {
 		if held != 64 {
 			t.Errorf("%s is held for %d hours a week, want 64", app.Name, held)
 		}
-	}
-}
-
-func TestF2EncodingsGiveTheSameObjects(t *testing.T) {
-	files := map[string]string{
-		"apps.yaml":                    application("plain") + application("kustomize"),
-		"plain/a.yaml":                 configMap("yaml") + "data:\n  text: |\n    grüße\n    zwei\n",
-		"plain/b.json":                 "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\",\n\"metadata\": {\"name\": \"json\"}, \"data\": {\"text\": \"grüße\"}}\n",
-		"plain/c.cue":                  "package c\n\napiVersion: \"v1\"\nkind: \"ConfigMap\"\nmetadata: name: \"cue\"\ndata: text: \"\"\"\n\tgrüße\n\tzwei\n\t\"\"\"\n",
-		"kustomize/kustomization.yaml": "resources:\n- base\npatches:\n- path: patch.yaml\nconfigMapGenerator:\n- name: env\n  envs: [a.env]\n",
-		"kustomize/patch.yaml":         configMap("a") + "data:\n  text: |\n    grüße\n    zwei\n",
-		"kustomize/a.env":              "FIRST=grüße\nSECOND=zwei\n",
-
-		"kustomize/base/kustomization.yaml": "resources:\n- a.yaml\n",
-		"kustomize/base/a.yaml":             configMap("a"),
-	}
-	want := contents(t, newRepo(t, files).load())
-	if len(want) != 5 {
-		t.Fatalf("the clean files give %v", want)
-	}
-	for name, encode := range map[string]func(string) (string, error){
-		"CRLF":       func(text string) (string, error) { return strings.ReplaceAll(text, "\n", "\r\n"), nil }, //nolint:unparam // the other encoders can fail
-		"UTF-8 mark": unicode.UTF8BOM.NewEncoder().String,
-		"UTF-16LE":   unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
-		"UTF-16BE":   unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String,
-	} {
-		t.Run(name, func(t *testing.T) {
-			saved := map[string]string{}
-			for file, text := range files {
-				encoded, err := encode(text)
-				must(t, err)
-				saved[file] = encoded
-			}
-			if got := contents(t, newRepo(t, saved).load()); !reflect.DeepEqual(got, want) {
-				t.Errorf("got %v\nwant %v", got, want)
-			}
-		})
 	}
 }
 

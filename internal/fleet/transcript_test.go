@@ -88,19 +88,29 @@ func transcriptOf(t *testing.T, dir string) string {
 		Recursive:  strings.Contains(string(flags), "--recursive"),
 		FindUnused: strings.Contains(string(flags), "--unused"),
 	})
-	transcript := r.transcript()
 	if strings.Contains(string(flags), "--content") {
-		for _, app := range r.load().Apps {
-			for _, o := range app.Objects {
-				content := maps.Clone(object.Mask(o.Unstructured).Object)
-				delete(content, "apiVersion")
-				delete(content, "kind")
-				encoded, _ := json.Marshal(content)
-				transcript += fmt.Sprintf("%s: %s\n", app.Name, encoded)
-			}
+		return r.outcome()
+	}
+	return r.transcript()
+}
+
+// outcome is the transcript, and then each object.
+func (r *repo) outcome() string {
+	text := r.transcript()
+	f, err := r.tryLoad()
+	if err != nil {
+		return text
+	}
+	for _, app := range f.Apps {
+		for _, o := range app.Objects {
+			content := maps.Clone(object.Mask(o.Unstructured).Object)
+			delete(content, "apiVersion")
+			delete(content, "kind")
+			encoded, _ := json.Marshal(content)
+			text += fmt.Sprintf("%s: %s\n", app.Name, encoded)
 		}
 	}
-	return transcript
+	return text
 }
 
 // transcript loads the root, and describes all that came of it.

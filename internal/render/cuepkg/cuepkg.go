@@ -55,7 +55,7 @@ type evaluation struct {
 }
 
 func newEvaluation(p Package, ask func(job.FileQuestion) job.FileAnswer) *evaluation {
-	return &evaluation{files: moduleFS{view: job.NewFiles(ask), root: p.ModuleRoot, registry: newRegistry(p.CacheDir)}, dir: p.Dir}
+	return &evaluation{files: moduleFS{view: job.NewFiles(ask), root: p.ModuleRoot, registry: newRegistry(p.CacheDir), garbled: &garbled{}}, dir: p.Dir}
 }
 
 // Render evaluates the package in dir, and returns every object within it.
@@ -88,6 +88,9 @@ func Evaluate(p Package, ask func(job.FileQuestion) job.FileAnswer) Outcome {
 	e := newEvaluation(p, ask)
 	if value, ok := e.evaluate(p.Options); ok {
 		e.collect(value)
+	}
+	if causes := e.files.garbled.findings; causes != nil {
+		e.out = Outcome{Findings: causes.Sorted()}
 	}
 	e.out.DownloadFailed = e.files.registry.failed.Load()
 	return e.out

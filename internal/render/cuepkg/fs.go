@@ -8,11 +8,13 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"cuelang.org/go/cue"
 
+	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/render/document"
+	"github.com/reconciler/reconciler/internal/render/files"
 	"github.com/reconciler/reconciler/internal/render/job"
 	"github.com/reconciler/reconciler/internal/source"
 	"github.com/reconciler/reconciler/schema"
@@ -24,6 +26,13 @@ type moduleFS struct {
 	view     *job.Files
 	root     string // of the module
 	registry *registry
+	garbled  *garbled
+}
+
+// garbled notes the files that are not text. CUE would read on, with a stand-in for each bad byte.
+type garbled struct {
+	sync.Mutex
+	findings finding.List
 }
 
 func (m moduleFS) mount() string { return path.Join(m.root, "cue.mod/gen", schema.ImportPrefix) }
@@ -31,7 +40,7 @@ func (m moduleFS) mount() string { return path.Join(m.root, "cue.mod/gen", schem
 func (m moduleFS) moduleFile() string { return path.Join(m.root, "cue.mod/module.cue") }
 
 // mounted finds a name among the definitions, or in a module that was downloaded.
-func (m moduleFS) mounted(name string) (files fs.FS, inner string) {
+func (m moduleFS) mounted(name string) (_ fs.FS, inner string) {
 	if rest, ok := strings.CutPrefix(name+"/", m.mount()+"/"); ok {
 		return schema.Files(), path.Clean(rest)
 	}
@@ -39,47 +48,51 @@ func (m moduleFS) mounted(name string) (files fs.FS, inner string) {
 }
 
 func (m moduleFS) Stat(name string) (fs.FileInfo, error) {
-	if files, inner := m.mounted(name); files != nil {
-		return fs.Stat(files, inner)
+	if mounted, inner := m.mounted(name); mounted != nil {
+		return fs.Stat(mounted, inner)
 	}
 	if strings.HasPrefix(m.mount(), name+"/") {
-		return info{path.Base(name), fs.ModeDir}, nil
+		return files.Info(path.Base(name), source.Dir), nil
 	}
 	if name == m.moduleFile() {
-		return info{path.Base(name), 0}, nil
+		return files.Info(path.Base(name), source.File), nil
 	}
 	kind, err := m.view.Stat(name)
-	return info{path.Base(name), modeOf(kind)}, err
+	return describe(path.Base(name), kind), err
 }
 
 func (m moduleFS) ReadFile(name string) ([]byte, error) {
-	if files, inner := m.mounted(name); files != nil {
-		return fs.ReadFile(files, inner)
+	if mounted, inner := m.mounted(name); mounted != nil {
+		return fs.ReadFile(mounted, inner)
 	}
 	content, err := m.view.ReadFile(name)
 	if name == m.moduleFile() && (errors.Is(err, fs.ErrNotExist) || (err == nil && len(bytes.TrimSpace(content)) == 0)) {
 		// Outside a module CUE imports nothing, not even the definitions.
 		return fmt.Appendf(nil, "module: %q\nlanguage: version: %q\n", "unnamed.invalid", cue.LanguageVersion()), nil
 	}
-	if err != nil || path.Ext(name) != ".cue" {
+	if err != nil || (path.Ext(name) != ".cue" && !document.IsManifestName(name)) { // it may be embedded for its bytes
 		return slices.Clone(content), err
 	}
-	if text, findings := document.Text(name, content); !findings.Failed() {
+	text, findings := document.Text(m.view.Label(name), content)
+	if !findings.Failed() {
 		return text, nil
 	}
-	return slices.Clone(content), nil // CUE reports the bad byte with its line
+	m.garbled.Lock()
+	defer m.garbled.Unlock()
+	m.garbled.findings = append(m.garbled.findings, findings...)
+	return slices.Clone(content), nil
 }
 
 func (m moduleFS) ReadDir(name string) ([]fs.DirEntry, error) {
-	if files, inner := m.mounted(name); files != nil {
-		return fs.ReadDir(files, inner)
+	if mounted, inner := m.mounted(name); mounted != nil {
+		return fs.ReadDir(mounted, inner)
 	}
 	entries, err := m.view.ReadDir(name)
 	found := make([]fs.DirEntry, 0, len(entries))
 	for _, entry := range entries {
 		// CUE would follow any link, and one that it has no use for must have no effect.
 		if entry.Type != source.Link || path.Ext(entry.Name) == ".cue" {
-			found = append(found, fs.FileInfoToDirEntry(info{entry.Name, modeOf(entry.Type)}))
+			found = append(found, fs.FileInfoToDirEntry(describe(entry.Name, entry.Type)))
 		}
 	}
 	return found, err
@@ -100,11 +113,12 @@ func (m moduleFS) Open(name string) (fs.File, error) {
 	return file{bytes.NewReader(content), stat}, nil
 }
 
-func modeOf(kind source.Type) fs.FileMode {
-	if kind == source.Dir {
-		return fs.ModeDir
+// describe passes all but a folder off as a file.
+func describe(name string, kind source.Type) fs.FileInfo {
+	if kind != source.Dir {
+		kind = source.File
 	}
-	return 0
+	return files.Info(name, kind)
 }
 
 type file struct {
@@ -114,15 +128,3 @@ type file struct {
 
 func (f file) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (file) Close() error                 { return nil }
-
-type info struct {
-	name string
-	mode fs.FileMode
-}
-
-func (i info) Name() string      { return i.name }
-func (i info) Mode() fs.FileMode { return i.mode }
-func (i info) IsDir() bool       { return i.mode.IsDir() }
-func (info) Size() int64         { return 0 }
-func (info) ModTime() time.Time  { return time.Time{} }
-func (info) Sys() any            { return nil }

@@ -41,10 +41,10 @@ func loadFolder(view *source.View, dir string) (*Chart, finding.List) {
 	}
 	loaded, err := loader.LoadFiles(r.read)
 	if err != nil {
-		return nil, r.explain(err)
+		return nil, append(r.findings, r.explain(err)...)
 	}
 	c := &Chart{folder: r.folder, chart: loaded, moved: map[string]string{}}
-	return c, remarks(c.Defaults())
+	return c, append(r.findings, remarks(c.Defaults())...)
 }
 
 func (r *reader) readRules() {
@@ -85,7 +85,7 @@ func (r *reader) walk(dir string, above []string) {
 }
 
 // helmsOwn matches the files that Helm reads as text, in the chart or a subchart.
-var helmsOwn = regexp.MustCompile(`^(charts/[^/]+/)*(templates/.*|crds/.*|(Chart|requirements)\.(yaml|lock)|values\.yaml|values\.schema\.json)$`)
+var helmsOwn = regexp.MustCompile(`^(charts/[^/]+/)*(templates/.*|crds/[^.].*|(Chart|requirements)\.(yaml|lock)|values\.yaml|values\.schema\.json)$`)
 
 var defaults = regexp.MustCompile(`^(charts/[^/]+/)*values\.yaml$`)
 
@@ -103,7 +103,9 @@ func (r *reader) file(name string) {
 		r.findings = append(r.findings, f.WithFix("list what it does not need in .helmignore"))
 	}
 	if helmsOwn.MatchString(name) {
-		if text, faults := document.Text(name, content); !faults.Failed() { // Helm passes other bytes on
+		if text, faults := document.Text(r.at(name).File, content); faults.Failed() {
+			r.findings = append(r.findings, faults[0].As(finding.Warning)) // Helm takes such bytes in a comment
+		} else {
 			content = text
 		}
 	}

@@ -2,6 +2,7 @@
 package jsonnet
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -138,12 +139,15 @@ func (i *importer) contents(file string) (jsonnet.Contents, error) {
 	if err != nil {
 		return jsonnet.Contents{}, err
 	}
-	if strings.HasSuffix(strings.ToLower(file), "sonnet") { // any other file may be imported for its bytes
-		text, findings := document.Text(file, content)
-		if findings.Failed() {
-			return jsonnet.Contents{}, fmt.Errorf("%s is not UTF-8 text", i.view.Label(file))
+	isCode := strings.HasSuffix(strings.ToLower(file), "sonnet")
+	if isCode || document.IsManifestName(file) { // any other file may be imported for its bytes
+		var findings finding.List
+		if content, findings = document.Text(i.view.Label(file), content); findings.Failed() {
+			return jsonnet.Contents{}, errors.New(findings.Summary())
 		}
-		content = []byte(strings.ReplaceAll(string(text), "\r\n", "\n")) // a text block cannot start with a CR
+	}
+	if isCode {
+		content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) // a text block cannot start with a CR
 	}
 	i.read[file] = jsonnet.MakeContentsRaw(content)
 	return i.read[file], nil
