@@ -84,12 +84,14 @@ func Evaluate(q Query) (selected Selected) {
 		switch {
 		case !more:
 			return selected
-		case ctx.Err() != nil || len(selected.Pointers) > mostPaths:
+		case ctx.Err() != nil:
 			return Selected{Unfinished: true}
 		case !isPath:
 			return Selected{}
 		}
-		selected.Pointers = append(selected.Pointers, pointersOf(nil, q.Value, path)...)
+		if selected.Pointers = append(selected.Pointers, pointersOf(nil, q.Value, path)...); len(selected.Pointers) > mostPaths {
+			return Selected{Unfinished: true}
+		}
 	}
 }
 

@@ -31,3 +31,29 @@ func TestScriptsAreConfined(t *testing.T) {
 		}
 	}
 }
+
+func TestBothSidesOfEachLimit(t *testing.T) {
+	for _, c := range []struct {
+		source       string
+		within, past int
+		want         string
+	}{
+		{`for i = 1, %d do end return 1`, 999_000, 1_000_000, "a million steps"},
+		{`return #string.rep("a", %d)`, 32 << 20, 32<<20 + 1, "32 MiB"},
+		{`return #string.gsub(string.rep("a", %d), "a-a-a-b", "")`, 5, 2000, "within 1s"},
+	} {
+		run := func(n int) error {
+			script, err := Compile(fmt.Sprintf(c.source, n), Open)
+			if err == nil {
+				_, err = script.Run(t.Context(), &unstructured.Unstructured{}, nil)
+			}
+			return err
+		}
+		if err := run(c.within); err != nil {
+			t.Errorf("%s, within the limit: %v", c.source, err)
+		}
+		if err := run(c.past); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s, past the limit: got %v, want %q", c.source, err, c.want)
+		}
+	}
+}
