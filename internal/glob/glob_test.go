@@ -1,6 +1,9 @@
 package glob
 
-import "testing"
+import (
+	"testing"
+	"unicode/utf8"
+)
 
 func TestGlobs(t *testing.T) {
 	for _, c := range []struct{ pattern, match, other string }{
@@ -21,4 +24,23 @@ func TestGlobs(t *testing.T) {
 			t.Errorf("%s became %v, want it to match %s and not %s", c.pattern, g, c.match, c.other)
 		}
 	}
+}
+
+func FuzzAnEscapedNameMatchesOnlyItself(f *testing.F) {
+	f.Add(`shop-[!1-3]{a,\}*`, "shop-4a")
+	f.Fuzz(func(t *testing.T, name, other string) {
+		if g, ok := Compile(name); ok && g == nil {
+			t.Fatal("it is valid, and nil")
+		}
+		if !utf8.ValidString(name) || !utf8.ValidString(other) {
+			return
+		}
+		escaped := ""
+		for _, r := range name {
+			escaped += `\` + string(r)
+		}
+		if g, ok := Compile(escaped); !ok || !g.MatchString(name) || g.MatchString(other) != (other == name) {
+			t.Errorf("%q became %v", escaped, g)
+		}
+	})
 }
