@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -29,12 +28,7 @@ func (in *invocation) actionCommand() *cobra.Command {
 			}
 			return err
 		})
-	cmd.Args = cobra.MatchAll(atMost(3), func(cmd *cobra.Command, args []string) error {
-		if len(args) < 2 {
-			return fmt.Errorf("name an application and an object; usage: %s", cmd.UseLine())
-		}
-		return nil
-	})
+	cmd.Args = between(2, 3)
 	cmd.Flags().StringToStringVar(&request.Params, "param", nil, "give the action a parameter (`NAME=VALUE`, repeatable)")
 	addOverrideWindowFlag(cmd.Flags(), &f.request)
 	return cmd

@@ -88,12 +88,3 @@ func (in *invocation) open(ctx context.Context, f *sourceFlags, args []string) (
 	}
 	return origin, err
 }
-
-func atMost(n int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) > n {
-			return fmt.Errorf("unexpected argument %q; usage: %s", args[n], cmd.UseLine())
-		}
-		return nil
-	}
-}

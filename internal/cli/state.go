@@ -14,23 +14,6 @@ import (
 	"github.com/reconciler/reconciler/internal/state"
 )
 
-// parent returns a command that only has others.
-func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: atMost(0), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(children...)
-	cmd.Example = children[0].Example
-	return cmd
-}
-
-func between(least, most int) cobra.PositionalArgs {
-	return cobra.MatchAll(atMost(most), func(cmd *cobra.Command, args []string) error {
-		if len(args) < least {
-			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
-		}
-		return nil
-	})
-}
-
 func (in *invocation) stateCommand() *cobra.Command {
 	return parent("state", "Move the state of SaaS objects in and out, in OpenTofu's format", in.stateExportCommand(), in.stateImportCommand())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -15,21 +14,16 @@ import (
 )
 
 func (in *invocation) tokenCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "token", Short: "Make, list and revoke the tokens of a project's roles", Args: cobra.NoArgs,
-		Example: "  reconciler token create shop ci --for 720h --server https://reconciler.example.com",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
 	var asked desk.NewToken
 	life := span(90 * 24 * time.Hour)
-	create := in.serverCommand("create PROJECT ROLE", "Print a new token, once", "  reconciler token create shop ci --for 720h",
+	create := in.serverCommand("create PROJECT ROLE", "Print a new token, once", "  reconciler token create shop ci --for 720h --server https://reconciler.example.com",
 		func(ctx context.Context, server *client.Client, args []string) error {
 			asked.Role, asked.Expires = args[1], in.Now().Add(time.Duration(life))
 			return in.show(server.CreateToken(ctx, args[0], asked))
 		})
 	create.Flags().Var(&life, "for", "how long it works")
 	create.Flags().StringVar(&asked.Description, "description", "", "say what it is for (`TEXT`)")
-	cmd.AddCommand(create,
+	return parent("token", "Make, list and revoke the tokens of a project's roles", create,
 		in.serverCommand("list PROJECT", "List the tokens that still work", "  reconciler token list shop",
 			func(ctx context.Context, server *client.Client, args []string) error {
 				return in.show(server.Tokens(ctx, args[0]))
@@ -38,18 +32,15 @@ func (in *invocation) tokenCommand() *cobra.Command {
 			func(ctx context.Context, server *client.Client, args []string) error {
 				return in.show(server.RevokeToken(ctx, args[0], args[1]))
 			}))
-	return cmd
 }
 
 // serverCommand returns a command that only a server can answer, and that takes all the arguments in its use.
 func (in *invocation) serverCommand(use, short, example string, run func(context.Context, *client.Client, []string) error) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Example: example}
+	n := strings.Count(use, " ")
+	cmd := &cobra.Command{Use: use, Short: short, Example: example, Args: between(n, n)}
 	addServerSetting(cmd)
 	in.addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) != strings.Count(use, " ") {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		}
 		server, err := in.remote(cmd)
 		if server == nil {
 			return cmp.Or(err, errors.New("name the loop with --server or RECONCILER_SERVER"))
