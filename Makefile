@@ -3,6 +3,9 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 
+# Kustomize's Go plugins never run here. Without them the program is a quarter smaller, and links in half the time.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
+
 # What the tests run, and the conda-forge packages that have it.
 PROGRAMS := kubectl kustomize helm cue sops age-keygen gitea git-lfs gpg gpgconf gpg-agent ssh ssh-agent ssh-add \
 	tofu initdb postgres psql checkov actionlint
@@ -21,7 +24,7 @@ endif
 install = { [ -n "$(CONDA)" ] && "$(CONDA)" create -y -q -p "$(CURDIR)/$(1)" --override-channels -c conda-forge $(2); }
 no_conda := it could not be installed from conda-forge with micromamba or mamba or conda
 
-.PHONY: build dist test lint lint-tools test-tools bench soak
+.PHONY: build dist test lint lint-tools test-tools bench soak endurance
 
 build:
 	go build -o bin/reconciler ./cmd/reconciler
@@ -39,10 +42,10 @@ dist:
 	done
 	cd dist && $(or $(shell command -v sha256sum),shasum -a 256) *.tar.gz > SHA256SUMS
 
-# A test whose program is missing skips itself, and leaves its name in the file.
+# A test whose program is missing skips itself, and leaves its name in the file. Lint runs vet.
 test: test-tools
 	@rm -f $(TOOLS)/skipped
-	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" SKIPPED_TESTS="$(CURDIR)/$(TOOLS)/skipped" go test -timeout 40m -parallel 4 ./...
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" SKIPPED_TESTS="$(CURDIR)/$(TOOLS)/skipped" go test -vet=off -timeout 40m -parallel 4 ./...
 	@if [ -s $(TOOLS)/skipped ]; then echo "Skipped:"; sort -u $(TOOLS)/skipped; fi
 
 test-tools:
@@ -58,6 +61,10 @@ HISTORIES := 500
 SEED := 1
 soak: test-tools
 	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" go test ./faults -timeout 0 -parallel 6 -v -seed $(SEED) -histories $(HISTORIES) -mutants
+
+DURATION := 1h
+endurance: test-tools
+	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" go test ./faults -timeout 0 -v -run Endurance -endurance $(DURATION)
 
 # make bench N=200 FORMAT=helm RUN=Growth
 N := 1000

@@ -16,6 +16,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/cli"
 	"github.com/reconciler/reconciler/internal/sandbox/controlplane"
+	_ "github.com/reconciler/reconciler/internal/untranslated"
 )
 
 func main() {
