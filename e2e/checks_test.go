@@ -37,9 +37,10 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// eventually looks ever less often, since each look may start a program.
 func eventually(ts *testscript.TestScript, what string, met func() bool) {
-	for deadline := time.Now().Add(patience); !met(); time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !met(); time.Sleep(min(200*time.Millisecond+time.Since(began)/3, time.Second)) {
+		if time.Since(began) > patience {
 			ts.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -97,4 +99,22 @@ func expand(ts *testscript.TestScript, text string) string {
 		}
 		return ts.Getenv(name)
 	})
+}
+
+var choice = regexp.MustCompile(`«([^«»]*)»`)
+
+// vary SEED COPIES FROM TO: writes copies of a file, with a number for each %%, and one pick from each «a¦b».
+func vary(ts *testscript.TestScript, _ bool, args []string) {
+	dice := rand.New(rand.NewPCG(uint64(number(ts, args[0])), 0))
+	var text string
+	for i := range number(ts, args[1]) {
+		text += strings.ReplaceAll(ts.ReadFile(args[2]), "%%", strconv.Itoa(i))
+	}
+	for choice.MatchString(text) {
+		text = choice.ReplaceAllStringFunc(text, func(all string) string {
+			options := strings.Split(strings.Trim(all, "«»"), "¦")
+			return options[dice.IntN(len(options))]
+		})
+	}
+	write(ts, args[3], text)
 }

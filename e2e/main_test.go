@@ -48,7 +48,7 @@ func TestTranscripts(t *testing.T) {
 			"cluster": useCluster(shared), "account": account, "destination": destination, "freeze": freeze, "need": need,
 			"website": website, "registry": registry, "gitea": gitea, "forge": forge, "same": same, "fill": fill, "serve-ssh": serveSSH,
 			"exits": exits, "await": await, "capture": capture, "soon": soon, "past": past, "sleep-until": sleepUntil,
-			"app": app, "configmap": configMap, "replace": replace, "append": appendLine, "each": each,
+			"app": app, "configmap": configMap, "replace": replace, "append": appendLine, "each": each, "vary": vary,
 			"serve": serve, "commit": commit, "outage": outage,
 			"providers": providers, "postgres": postgres, "rest-service": restService, "thing": thing, "vendors": vendors, "at": at,
 			"start": start, "halt": halt, "rest": atRest, "throttle": throttle, "at-most": atMost, "get": get, "webhook": webhook,
@@ -81,6 +81,7 @@ func isolate(env *testscript.Env) error {
 	env.Setenv("RECONCILER_ARGOCD_NAMESPACE", namespace+"-argocd")
 	env.Setenv("CUE_REGISTRY", "none")
 	env.Setenv("NEWLINE", "\n")
+	env.Setenv("GOGC", "400") // most processes are too brief to need a collection
 	env.Setenv("HOME", filepath.Join(env.WorkDir, ".home"))
 	env.Vars = append(env.Vars, gittest.Env()...)
 	env.Setenv("XDG_CONFIG_HOME", filepath.Join(env.WorkDir, ".home", ".config"))

@@ -32,7 +32,9 @@ func providers(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(err)
 	ts.Defer(func() { _ = os.RemoveAll(work) })
 	write(ts, "tofu.log", "")
-	ts.Check(os.WriteFile(ts.MkAbs(".tofu"), fmt.Appendf(nil, "#!/bin/sh\necho \"$1\" >>%q\nexec tofu \"$@\"\n", ts.MkAbs("tofu.log")), 0o755))
+	// The variables spare each of a thousand starts its collections and a pair of keys.
+	const script = "#!/bin/sh\necho \"$1\" >>%q\nGOGC=800 GOMAXPROCS=1 TF_DISABLE_PLUGIN_TLS=1 exec tofu \"$@\"\n"
+	ts.Check(os.WriteFile(ts.MkAbs(".tofu"), fmt.Appendf(nil, script, ts.MkAbs("tofu.log")), 0o755))
 	ts.Setenv("TF_CLI_CONFIG_FILE", settings)
 	ts.Setenv("RECONCILER_TOFU", ts.MkAbs(".tofu"))
 	ts.Setenv("RECONCILER_TOFU_DIR", work)
