@@ -43,12 +43,16 @@ func (h *history) settle() {
 				wrong = plan
 			}
 		}
-		for _, app := range h.awaitingApproval() {
-			out, _ := h.loop.command("approve", app) // the hold may just have lapsed
-			h.story.note("%s", strings.TrimSpace(out))
-		}
+		h.approveAll()
 		return wrong
 	})
+}
+
+func (h *history) approveAll() {
+	for _, app := range h.awaitingApproval() {
+		out, _ := h.loop.command("approve", app) // the hold may just have lapsed
+		h.story.note("%s", strings.TrimSpace(out))
+	}
 }
 
 func (h *history) awaitingApproval() (apps []string) {

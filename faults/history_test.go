@@ -60,14 +60,18 @@ func newHistory(t *testing.T, program string, box *sandbox.Sandbox, seed int) *h
 	return h
 }
 
-// run returns the promises that were broken.
-func (h *history) run() []string {
+func (h *history) begin() {
 	first := commit{objects: map[string]declared{}}
 	h.addApplication(&first)
 	h.addApplication(&first)
 	h.push("begin", first)
 	h.loop.start()
 	h.await(h.differences)
+}
+
+// run returns the promises that were broken.
+func (h *history) run() []string {
+	h.begin()
 	steps := slices.Concat(h.commitSteps(), h.commitSteps(), h.handSteps(), h.faultSteps())
 	for range stepsInAHistory {
 		pick(h, steps)()
@@ -78,6 +82,9 @@ func (h *history) run() []string {
 	h.checkSecrets()
 	h.settle()
 	h.checkSecrets()
+	if strings.Contains(h.story.String(), "WARNING: DATA RACE") { // with GOFLAGS=-race
+		h.judge.locked(func() { h.judge.breach("raced", "see the log") })
+	}
 	return h.judge.verdict()
 }
 

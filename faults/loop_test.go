@@ -16,7 +16,7 @@ import (
 type loop struct {
 	h                          *history
 	program, dir, cache, state string
-	env                        []string
+	env, flags                 []string
 
 	mu      sync.Mutex
 	process *exec.Cmd
@@ -49,6 +49,7 @@ func (l *loop) start() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.process = exec.Command(l.program, "run", l.h.git.url, "--interval", "300ms", "--kubeconfig", l.dir+"/kubeconfig", "--cache-dir", l.cache)
+	l.process.Args = append(l.process.Args, l.flags...)
 	l.process.Env, l.process.Stderr, l.process.WaitDelay, l.killed = l.env, l.h.story, time.Second, false
 	must(l.h.t, l.process.Start())
 	process, ended := l.process, make(chan struct{})

@@ -52,6 +52,8 @@ type setting struct {
 	namespace, service string
 	// closes is when the one deny window begins. It lasts two hours.
 	closes time.Time
+	// evaluates adds a CUE file that changes with each commit.
+	evaluates bool
 }
 
 const rootFile = `
@@ -89,6 +91,9 @@ func (c commit) files(s setting) map[string]string {
 	files := map[string]string{"root.yaml": fmt.Sprintf(rootFile, s.namespace, s.closes.Format(time.RFC3339), s.closes.Add(2*time.Hour).Format(time.RFC3339))}
 	if s.service != "" {
 		files["provider.yaml"] = fmt.Sprintf(providerFile, s.service)
+	}
+	if s.evaluates {
+		files["count.cue"] = fmt.Sprintf(`apiVersion: "v1", kind: "ConfigMap", metadata: name: "count", data: value: "\(len(%q))"`, fmt.Sprint(c.objects))
 	}
 	for _, app := range c.apps {
 		files[app+".yaml"], files[app+"/README.md"] = fmt.Sprintf(applicationFile, app, s.namespace), app

@@ -1,0 +1,122 @@
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+var endurance = flag.Duration("endurance", 0, "how long one loop must stay the same size")
+
+const (
+	samples = 120
+	// The fleet stays about this large, while its names keep changing.
+	fleetApps, fleetObjects = 10, 50
+)
+
+// TestEndurance compares the last quarter of a long run with the second. In the first, histories fill up.
+func TestEndurance(t *testing.T) {
+	if *endurance == 0 {
+		t.Skip("make endurance runs it")
+	}
+	program := build(t)
+	h := newHistory(t, program, startSandbox(t, program), 0)
+	h.evaluates, h.loop.flags = true, []string{"--listen", "127.0.0.1:0"}
+	h.begin()
+	h.judge.approve()
+	address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(h.story.String())[1]
+	series := map[string][]float64{}
+	for range samples {
+		for until := time.Now().Add(*endurance / samples); time.Now().Before(until); time.Sleep(time.Second) {
+			h.steadyStep()
+		}
+		for name, value := range h.sizes(address) {
+			series[name] = append(series[name], value)
+		}
+	}
+	if h.settle(); len(h.judge.verdict()) > 0 || strings.Contains(h.story.String(), "start again") {
+		t.Errorf("%v\n%s", h.judge.verdict(), h.story)
+	}
+	t.Logf("%d commits; the median of each quarter:", len(h.branch))
+	for _, name := range slices.Sorted(maps.Keys(series)) {
+		var medians []float64
+		for quarter := range slices.Chunk(series[name], samples/4) {
+			medians = append(medians, slices.Sorted(slices.Values(quarter))[len(quarter)/2])
+		}
+		if t.Logf("%-24s %8.1f", name, medians); medians[3] > 1.2*medians[1] || medians[3] == 0 {
+			t.Errorf("%s is not flat", name)
+		}
+	}
+}
+
+// steadyStep is one commit, one edit by hand, and the approvals that are due.
+func (h *history) steadyStep() {
+	c := h.tip().clone()
+	changes := []func(*commit) string{h.changeObject, h.changeObject, h.moveObject, h.addObject, h.addObject, h.renameApplication}
+	switch {
+	case len(c.apps) < fleetApps:
+		changes = []func(*commit) string{h.addApplication}
+	case len(c.objects) > fleetObjects:
+		changes = []func(*commit) string{h.removeObject}
+	}
+	h.push(pick(h, changes)(&c), c)
+	pick(h, h.handSteps()[:2])()
+	h.approveAll()
+}
+
+func (h *history) sizes(address string) map[string]float64 {
+	response, err := http.Get("http://" + address + "/metrics")
+	must(h.t, err)
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	must(h.t, err)
+	metric := func(name string) float64 { return numberAfter(string(metrics), "\n"+name+" ") }
+	state, err := h.cluster.CoreV1().RESTClient().Get().Namespace(h.loop.state).Resource("secrets").DoRaw(h.t.Context())
+	must(h.t, err)
+	clone := sizeOf(h.loop.cache + "/git") // it has the repository's history
+	return map[string]float64{
+		"clone, bytes a commit": clone / float64(len(h.branch)),
+		"resident MiB":          metric("process_resident_memory_bytes") / (1 << 20), "heap goal MiB": metric("go_memstats_next_gc_bytes") / (1 << 20),
+		"goroutines": metric("go_goroutines"), "open files": metric("process_open_fds"), "metric series": float64(strings.Count(string(metrics), "\n")),
+		"a worker's MiB": h.loop.workerSize() / (1 << 10), "other disk KiB": (sizeOf(h.loop.dir) - clone) / (1 << 10), "stored Secrets KiB": float64(len(state)) / (1 << 10),
+	}
+}
+
+func numberAfter(text, label string) float64 {
+	_, rest, _ := strings.Cut(text, label)
+	number, _ := strconv.ParseFloat(append(strings.Fields(rest), "")[0], 64) // zero fails the test
+	return number
+}
+
+// workerSize returns the KiB of the largest.
+func (l *loop) workerSize() (largest float64) {
+	all, _ := filepath.Glob("/proc/[0-9]*/status") // the pattern is valid
+	for _, file := range all {
+		status, _ := os.ReadFile(file) // it may have ended
+		if text := string(status); strings.HasPrefix(text, "Name:\treconciler") && strings.Contains(text, fmt.Sprintf("\nPPid:\t%d\n", l.process.Process.Pid)) {
+			largest = max(largest, numberAfter(text, "VmRSS:"))
+		}
+	}
+	return largest
+}
+
+func sizeOf(dir string) (bytes float64) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error { // the loop is at work in it
+		if err == nil {
+			bytes += float64(info.Size())
+		}
+		return nil
+	})
+	return bytes
+}
