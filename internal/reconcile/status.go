@@ -69,6 +69,9 @@ func (e *Engine) status(ctx context.Context, targets *pool.Targets, record *stat
 	if err != nil {
 		return Status{}, err
 	}
+	if len(record.Inventory) == 0 && record.Status.Sync == state.Unknown {
+		health = target.Health{Status: target.Unknown, Object: "application " + record.Name, Message: "it has never been applied"}
+	}
 	s := Status{Record: record, Health: health, Hold: e.holdOf(record), Resumable: e.Resumable(record)}
 	if s.explain(root); detail {
 		s.Tree = tree.Build(ctx, targets, record.Present())

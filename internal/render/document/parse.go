@@ -69,6 +69,7 @@ var (
 	yamlError     = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 	tabIndent     = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+	noBreakSpace  = regexp.MustCompile(`(?m)^ *(-|[\w./-]+:)?\x{a0}`)
 	conflictMark  = regexp.MustCompile(`(?m)^<<<<<<< `)
 )
 
@@ -90,6 +91,8 @@ func syntaxError(file string, text []byte, err error) finding.Finding {
 		at.Line, message, fix = lineAt(text, mark[0]), "holds a merge conflict", "resolve it"
 	} else if tab := tabIndent.FindIndex(text); tab != nil && lineAt(text, tab[0]) <= at.Line+1 {
 		at.Line, fix = lineAt(text, tab[0]), "indent with spaces, not tabs"
+	} else if space := noBreakSpace.FindIndex(text); space != nil && lineAt(text, space[0]) <= at.Line+1 {
+		at.Line, fix = lineAt(text, space[0]), "replace the no-break space (U+00A0) with a plain one"
 	}
 	return finding.At(at, "invalid YAML: %s", message).WithFix("%s", fix)
 }
