@@ -55,6 +55,13 @@ func (e *Engine) RunOnce(ctx context.Context, origin *Origin, request Request, s
 	if err != nil {
 		return nil, err
 	}
+	former, err := e.formerRoot(ctx, origin, f.Identity)
+	if err == nil {
+		err = e.succeed(ctx, former, f.Identity, request)
+	}
+	if err != nil {
+		return nil, err
+	}
 	if _, err := e.follow(ctx, origin, f, func(r *state.Root) error { return mayFollow(r, origin, request, true) }); err != nil {
 		return nil, err
 	}

@@ -66,6 +66,9 @@ func (l *Loop) read(ctx context.Context) error {
 		return err
 	}
 	l.counters.reads.Add(1)
+	if err := l.succeed(ctx, f.Identity); err != nil {
+		return err
+	}
 	if err := l.publish(ctx, f, now(f.Identity)); err != nil {
 		return err
 	}
@@ -81,6 +84,20 @@ func (l *Loop) read(ctx context.Context) error {
 		signal(l.reread)
 	}
 	return nil
+}
+
+// succeed fails if the source has become another root by accident. The failure then goes to the former one's record.
+func (l *Loop) succeed(ctx context.Context, identity string) (err error) {
+	former := l.identity
+	if former == "" {
+		if former, err = l.engine.formerRoot(ctx, l.origin, identity); err != nil {
+			return err
+		}
+	}
+	if err = l.engine.succeed(ctx, former, identity, l.request); err != nil {
+		l.identity = former
+	}
+	return err
 }
 
 // epochs returns the root's epoch as of this moment or, until it is known which root that is, any root's.

@@ -33,7 +33,8 @@ func Read(file string, content []byte) Output {
 	text, findings := Text(file, content)
 	switch {
 	case findings.Failed():
-		return Output{Findings: findings, Unread: []string{string(content)}, Blind: true}
+		// Without its zero bytes, UTF-16 can be searched like other text.
+		return Output{Findings: findings, Unread: []string{strings.ReplaceAll(string(content), "\x00", "")}, Blind: true}
 	case IsSkipped(text):
 		return skipped(file, "it carries "+skipMarker)
 	case strings.HasPrefix(string(text), "version https://git-lfs"):
