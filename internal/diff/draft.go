@@ -110,6 +110,7 @@ func (d *draft) complete(ctx context.Context) {
 
 	standing := d.standing(ctx)
 	d.compareObjects(ctx)
+	d.noticeLostRecord()
 	d.judgeLeftovers(ctx)
 	d.meetArgo(ctx)
 	d.listHooks(ctx)
