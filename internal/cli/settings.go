@@ -95,7 +95,7 @@ func (c *count) String() string { return strconv.Itoa(int(*c)) }
 func (c *count) Set(text string) error {
 	n, err := strconv.Atoi(text)
 	if err != nil || n <= 0 {
-		return errors.New("give a whole number above zero")
+		return errors.New("give a whole number above zero, with no unit")
 	}
 	*c = count(n)
 	return nil

@@ -43,6 +43,8 @@ func TestF2SavedFilesGiveTheSameObjects(t *testing.T) {
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	for name, save := range map[string]func(string) string{
 		"CRLF":       crlf,
+		"CR":         strings.NewReplacer("\n", "\r").Replace,
+		"appended":   strings.NewReplacer("\n", "\n\ufeff").Replace,
 		"UTF-8 mark": encodedAs(t, unicode.UTF8BOM),
 		"UTF-16BE":   encodedAs(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
 		"PowerShell": func(text string) string {
@@ -82,6 +84,28 @@ func TestAFileThatCannotBeReadAsSavedIsNamed(t *testing.T) {
 			}
 			r.write(file, text)
 		}
+	}
+}
+
+func TestANameThatIsNearlyRightIsNamed(t *testing.T) {
+	for right, typed := range map[string]string{
+		"plain/a.yaml": "plain/a.yaml.txt", "plain/b.json": "plain/b.json ", "values.yaml": "values.yml", "templates": "Templates", "crds": "CRDs",
+	} {
+		files := map[string]string{}
+		for file, text := range everyKind(t) {
+			files[strings.Replace(file, right, typed, 1)] = text
+		}
+		if got := newRepo(t, files).outcome(); !regexp.MustCompile(`warning: \S*` + typed + `: .*rename it`).MatchString(got) {
+			t.Errorf("%q is passed over in silence", typed)
+		}
+	}
+}
+
+func TestARootThatIsNotTextStopsAll(t *testing.T) {
+	files := everyKind(t)
+	files["root.yaml"] = encodedAs(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM))(files["root.yaml"])
+	if got := newRepo(t, files).outcome(); !strings.Contains(got, "root.yaml:1: is not UTF-8") || strings.Contains(got, "ConfigMap") {
+		t.Error(got)
 	}
 }
 

@@ -102,6 +102,9 @@ func (w *walker) isFolder(name string, entry source.Entry) bool {
 	return entry.Type == source.Dir || entry.Type == source.Submodule
 }
 
+// slipOfName matches what an editor's dialogue does to a name. Other endings, such as .bak, are meant.
+var slipOfName = regexp.MustCompile(`(?i)\.(ya?ml|json)(\.txt|\s+)$`)
+
 func (w *walker) file(name string) {
 	at := object.Position{File: w.view.Label(name)}
 	if strings.EqualFold(path.Ext(name), ".jsonnet") {
@@ -109,6 +112,9 @@ func (w *walker) file(name string) {
 		return
 	}
 	if !document.IsManifestName(name) && !w.options.DisableExtensionFilter {
+		if m := slipOfName.FindStringSubmatch(name); m != nil {
+			w.out.Report(finding.At(at, "skipped, since its name ends in %q", m[2]).WithFix("rename it, or exclude it").As(finding.Warning))
+		}
 		return
 	}
 	content, err := w.view.ReadFile(name)

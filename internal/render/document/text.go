@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -13,6 +14,10 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
 )
+
+// lineStarts mends a lone CR, and the mark of a file that was appended to another.
+// Kustomize and Helm would lose the document or the key that follows either.
+var lineStarts = strings.NewReplacer("\r\n\ufeff", "\r\n", "\n\ufeff", "\n", "\r\n", "\r\n", "\r", "\n")
 
 // Text returns a file's content as UTF-8 without a byte-order mark.
 func Text(file string, content []byte) ([]byte, finding.List) {
@@ -24,7 +29,7 @@ func Text(file string, content []byte) ([]byte, finding.List) {
 		at := object.Position{File: file, Line: lineAt(before, len(before))}
 		return nil, finding.List{finding.At(at, "is not UTF-8 text").WithFix("save the file as UTF-8")}
 	}
-	return text, nil
+	return []byte(lineStarts.Replace(string(text))), nil
 }
 
 // ReadFault describes a failed read from a source.View.

@@ -69,6 +69,9 @@ func (r *reader) walk(dir string, above []string) {
 	if err != nil {
 		r.findings = append(r.findings, document.ReadFault(err))
 	}
+	if dir == "." {
+		r.nearMisses(entries)
+	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		if entry.Type == source.Link && !r.rules.Ignore(name, files.Info(entry.Name, source.File)) {
@@ -80,6 +83,17 @@ func (r *reader) walk(dir string, above []string) {
 			r.walk(name, append(slices.Clip(above), resolved))
 		default:
 			r.file(name)
+		}
+	}
+}
+
+// nearMisses warns of a name that Helm passes over in silence, where the right one is absent.
+func (r *reader) nearMisses(entries []source.Entry) {
+	for _, entry := range entries {
+		meant := strings.Replace(strings.ToLower(entry.Name), ".yml", ".yaml", 1)
+		isMeant := func(e source.Entry) bool { return e.Name == meant }
+		if slices.Contains([]string{"values.yaml", "templates", "crds", "charts"}, meant) && !slices.ContainsFunc(entries, isMeant) {
+			r.findings = append(r.findings, finding.At(r.at(entry.Name), "is not a name that Helm reads by itself").WithFix("rename it to %s", meant).As(finding.Warning))
 		}
 	}
 }
