@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func (h *history) await(check func() string) {
 	}
 }
 
-// settle does what a person would: it approves what is held, and nothing else.
+// settle does what a person would: it approves what is held, and deletes by hand what it is told to.
 func (h *history) settle() {
 	h.judge.approve()
 	h.await(func() string {
@@ -49,25 +50,35 @@ func (h *history) settle() {
 }
 
 func (h *history) approveAll() {
-	for _, app := range h.awaitingApproval() {
+	for app, steps := range h.awaitingApproval() {
+		for _, step := range steps {
+			if strings.HasPrefix(step, "forget ") {
+				h.things.remove(path.Base(step))
+			}
+		}
 		out, _ := h.loop.command("approve", app) // the hold may just have lapsed
 		h.story.note("%s", strings.TrimSpace(out))
 	}
 }
 
-func (h *history) awaitingApproval() (apps []string) {
+// awaitingApproval returns the held steps of each application.
+func (h *history) awaitingApproval() map[string][]string {
+	held := map[string][]string{}
 	records, err := h.cluster.CoreV1().ConfigMaps(h.loop.state).List(h.t.Context(), metav1.ListOptions{LabelSelector: "reconciler.dev/state=application"})
 	must(h.t, err)
 	for _, item := range records.Items {
 		var record struct {
 			Name             string
-			Status, Approval struct{ Digest string }
+			Status, Approval struct {
+				Digest string
+				Held   []string
+			}
 		}
 		if must(h.t, json.Unmarshal([]byte(item.Data["record"]), &record)); record.Status.Digest != "" && record.Status.Digest != record.Approval.Digest {
-			apps = append(apps, record.Name)
+			held[record.Name] = record.Status.Held
 		}
 	}
-	return apps
+	return held
 }
 
 // live returns the value of each object that is ours, or may once have been.

@@ -45,6 +45,12 @@ func (s *things) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(sent) // the provider may have been killed
 }
 
+func (s *things) remove(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.values, name)
+}
+
 func (s *things) all() map[string]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -73,7 +73,7 @@ func (d *draft) guard(ctx context.Context) {
 		}
 		reason := d.risky(s)
 		if s.Action == Delete {
-			reason = cmp.Or(wholesale, reason)
+			reason = cmp.Or(leavesBehind(s), wholesale, reason)
 		}
 		if reason != "" {
 			d.Steps[i].Hold = hold.New(hold.Approval, "%s", reason)

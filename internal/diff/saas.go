@@ -186,6 +186,14 @@ func (d *draft) riskySaaS(s Step) string {
 	return ""
 }
 
+// leavesBehind returns why a deletion needs a person, whatever the guard's settings, or "".
+func leavesBehind(s Step) string {
+	if s.IsSaaS() && external.MayOutlive(s.Live) {
+		return "its creation was cut short, so what was made may stay: delete that by hand, or declare it again to import it"
+	}
+	return ""
+}
+
 // renamed keeps an object whose state another is about to take over.
 func (d *draft) renamed(s Step) string {
 	if heir, found := d.p.heirs[s.Key]; found {

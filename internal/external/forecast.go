@@ -136,12 +136,28 @@ func Spared(live *unstructured.Unstructured) string {
 		return "it was only read"
 	case spec.Orphan:
 		return "it is let go of, and not destroyed"
+	case flagged(live, "stateless"):
+		return "there is no state to destroy it by"
 	}
 	return ""
 }
 
+// MayOutlive reports whether deleting a stored object may leave behind what a cut-short apply has made.
+func MayOutlive(live *unstructured.Unstructured) bool {
+	spec := SpecOf(live)
+	return flagged(live, "doubt") && !spec.Data && !spec.Orphan
+}
+
+// flagged reads a flag of a stored object's status.
+func flagged(live *unstructured.Unstructured, name string) bool {
+	if live == nil {
+		return false
+	}
+	set, _, _ := unstructured.NestedBool(live.Object, "status", name)
+	return set
+}
+
 // Unconfirmed reports whether an object is a SaaS object whose apply has begun, and not ended.
 func Unconfirmed(live *unstructured.Unstructured) bool {
-	unconfirmed, _, _ := unstructured.NestedBool(live.Object, "status", "unconfirmed")
-	return unconfirmed && Is(object.KeyOf(live))
+	return flagged(live, "unconfirmed") && Is(object.KeyOf(live))
 }

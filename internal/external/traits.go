@@ -50,10 +50,7 @@ type Status struct {
 
 // Locked says what to do before a stored object can be destroyed, or is "".
 func Locked(live *unstructured.Unstructured) string {
-	if live == nil {
-		return ""
-	}
-	if locked, _, _ := unstructured.NestedBool(live.Object, "status", "locked"); !locked {
+	if !flagged(live, "locked") {
 		return ""
 	}
 	unlock := SpecOf(live).Traits.Unlock

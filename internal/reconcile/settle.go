@@ -162,7 +162,7 @@ func heldStatus(plan *diff.App) state.Status {
 	status.Digest = plan.Digest
 	for _, s := range plan.Steps {
 		if s.Hold.Is(hold.Approval) {
-			status.Held = append(status.Held, s.Action.Verb()+" "+s.String())
+			status.Held = append(status.Held, s.Deed().Verb()+" "+s.String())
 		}
 	}
 	if extra := len(status.Held) - longestList; extra > 0 {

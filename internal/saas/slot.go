@@ -92,7 +92,10 @@ func (e *Engine) read(ctx context.Context, key object.Key, age state.Age) (*slot
 		s.live.SetUID(s.UID)
 		s.live.SetResourceVersion(version)
 		status, message := s.health()
-		s.live.Object["status"] = map[string]any{"health": string(status), "message": message, "locked": s.locked(), "unconfirmed": s.Applied == ""}
+		s.live.Object["status"] = map[string]any{
+			"health": string(status), "message": message, "locked": s.locked(), "unconfirmed": s.Applied == "",
+			"doubt": s.Doubt, "stateless": s.Doubt && s.State == nil && s.spec.Module == nil,
+		}
 	}
 	return s, nil
 }
