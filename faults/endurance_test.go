@@ -37,15 +37,16 @@ func TestEndurance(t *testing.T) {
 	h.judge.approve()
 	address := regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(h.story.String())[1]
 	series := map[string][]float64{}
-	for range samples {
-		for until := time.Now().Add(*endurance / samples); time.Now().Before(until); time.Sleep(time.Second) {
-			h.steadyStep()
+	for i, began := 1, time.Now(); i <= samples; i++ {
+		for h.steadyStep(); time.Since(began) < *endurance*time.Duration(i)/samples; h.steadyStep() {
+			time.Sleep(time.Second)
 		}
+		h.settle() // on a busy machine, a backlog would look like a leak
 		for name, value := range h.sizes(address) {
 			series[name] = append(series[name], value)
 		}
 	}
-	if h.settle(); len(h.judge.verdict()) > 0 || strings.Contains(h.story.String(), "start again") {
+	if len(h.judge.verdict()) > 0 || strings.Contains(h.story.String(), "start again") {
 		t.Errorf("%v\n%s", h.judge.verdict(), h.story)
 	}
 	t.Logf("%d commits; the median of each quarter:", len(h.branch))
