@@ -2,8 +2,6 @@
 package tofu
 
 import (
-	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,13 +10,11 @@ import (
 	"sync/atomic"
 
 	"github.com/gofrs/flock"
-	"github.com/hashicorp/terraform-exec/tfexec"
 	"golang.org/x/sync/singleflight"
 )
 
 const (
 	workPrefix = "reconciler-tofu-"
-	lockFile   = ".terraform.lock.hcl"
 	// memoryDir is a file system in memory, on Linux.
 	memoryDir = "/dev/shm"
 )
@@ -70,68 +66,4 @@ func (t *Tool) sweep() {
 			_ = lock.Close()
 		}
 	}
-}
-
-// Provider is one version of a provider.
-type Provider struct{ Source, Version string }
-
-// LocalName is what configurations call the provider.
-const LocalName = "p"
-
-func (p Provider) requirement() File {
-	return File{"terraform": File{"required_providers": File{LocalName: File{"source": p.Source, "version": p.Version}}}}
-}
-
-// install returns a folder in which OpenTofu was initialised for a provider, so
-// that no later run needs to be.
-func (t *Tool) install(ctx context.Context, p Provider) (string, error) {
-	dir, err := filepath.Abs(filepath.Join(t.CacheDir, "tofu", "installed", fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, p)))))
-	if err != nil {
-		return "", err
-	}
-	_, err, _ = t.installing.Do(dir, func() (any, error) {
-		links, _ := filepath.Glob(filepath.Join(dir, "providers", "*", "*", "*", "*", "*", "*")) // it follows them into the plugin cache
-		if _, err := os.Stat(filepath.Join(dir, lockFile)); err == nil && len(links) > 0 {
-			return nil, nil
-		}
-		return nil, t.download(ctx, p, dir)
-	})
-	return dir, err
-}
-
-func (t *Tool) download(ctx context.Context, p Provider, dir string) error {
-	w, err := t.Open(nil)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(dir + ".lock")
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	defer lock.Close()
-	w.env["TF_DATA_DIR"] = dir
-	if err := w.Write("provider.tf.json", p.requirement()); err != nil {
-		return err
-	}
-	if err := w.Init(ctx, Credentials{}, tfexec.Backend(false)); err != nil {
-		return fmt.Errorf("install %s %s: %w", p.Source, p.Version, err)
-	}
-	// The lock file comes last and at once, since it says that the folder is complete.
-	pending := filepath.Join(dir, "pending")
-	if err := copyFile(w.Path(lockFile), pending); err != nil {
-		return err
-	}
-	return os.Rename(pending, filepath.Join(dir, lockFile))
-}
-
-func copyFile(from, to string) error {
-	content, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(to, content, 0o600)
 }

@@ -100,12 +100,12 @@ func (w *Workspace) terraform(further map[string]string) *tfexec.Terraform {
 
 // Use makes the workspace one of a single provider, which is called LocalName.
 func (w *Workspace) Use(ctx context.Context, p Provider) error {
-	dir, err := w.tool.install(ctx, p)
+	dir, lock, err := w.tool.install(ctx, p)
 	if err != nil {
 		return err
 	}
-	w.env["TF_DATA_DIR"] = dir
-	return errors.Join(copyFile(filepath.Join(dir, lockFile), w.Path(lockFile)), w.Write("requirements.tf.json", p.requirement()))
+	w.env["TF_DATA_DIR"] = string(dir)
+	return errors.Join(w.WriteText(lockFile, lock), w.Write("requirements.tf.json", p.requirement()))
 }
 
 // Fetch fills an empty workspace from an address.
