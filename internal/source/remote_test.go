@@ -157,9 +157,9 @@ func tunnel(t *testing.T) string {
 		}
 		defer server.Close()
 		w.WriteHeader(http.StatusOK)
-		if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		if client, buffered, err := http.NewResponseController(w).Hijack(); err == nil {
 			defer client.Close()
-			go func() { _, _ = io.Copy(server, client) }()
+			go func() { _, _ = io.Copy(server, buffered) }() // it may hold the first byte
 			_, _ = io.Copy(client, server)
 		}
 	}))
