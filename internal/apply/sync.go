@@ -25,6 +25,8 @@ const parallelism = 16
 // Target is where objects live.
 type Target interface {
 	Get(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
+	// Fetch is Get past any cache.
+	Fetch(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 	Changed(ctx context.Context, ref object.Ref) <-chan struct{}
 	Health(key object.Key, live *unstructured.Unstructured) target.Health
 	Apply(ctx context.Context, w target.Write) error
@@ -210,7 +212,7 @@ func (s *Sync) awaitStage(ctx context.Context, stage []diff.Step, more bool) err
 		case step.Action == diff.Run:
 			conditions = append(conditions, s.hookEnded(step))
 		case more && !step.Untracked && (step.Writes() || (step.Action == diff.Unchanged && !s.Plan.Heal)):
-			conditions = append(conditions, s.waiter().healthy(step.Ref))
+			conditions = append(conditions, s.waiter().stays(step.Ref))
 		}
 	}
 	return s.waiter().await(ctx, conditions...)

@@ -60,6 +60,19 @@ func (w Waiter) healthy(ref object.Ref) condition {
 	}}
 }
 
+// stays is healthy for an object that was there. Nobody puts it back while its own sync waits for it.
+func (w Waiter) stays(ref object.Ref) condition {
+	return condition{ref, func(ctx context.Context, live *unstructured.Unstructured) (string, error) {
+		pending, err := w.healthy(ref).pending(ctx, live)
+		if pending != "" && live == nil {
+			if live, err := w.Target.Fetch(ctx, ref); err == nil && live == nil {
+				return "", fmt.Errorf("%s was deleted before it turned healthy", ref)
+			}
+		}
+		return pending, err
+	}}
+}
+
 func detail(parts ...string) string {
 	if text := strings.Trim(strings.Join(parts, ": "), ": ."); text != "" {
 		return " (" + text + ")"
