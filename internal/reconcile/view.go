@@ -219,8 +219,7 @@ func (v *view) isLatest(ctx context.Context) error {
 	return err
 }
 
-// current lets a sync outlive its view as long as nothing that it rests on has
-// changed. A deletion rests on every application, since any may now want the object.
+// current lets a sync outlive its view as long as nothing that it rests on has changed.
 func (l *Loop) current(ctx context.Context, v *view, plan *diff.App) error {
 	latest := l.view.Load()
 	root, err := l.engine.store.Root(ctx, v.fleet.Identity)
@@ -230,18 +229,30 @@ func (l *Loop) current(ctx context.Context, v *view, plan *diff.App) error {
 	case latest == nil || root.Applies != latest.applies || l.engine.lease.Name() != latest.writer || (root.Followed() && !root.Follows.Same(l.origin.follows())):
 		return errOutdated
 	}
-	deletes := func() bool {
-		return slices.ContainsFunc(plan.Steps, func(s diff.Step) bool { return s.Action == diff.Delete })
-	}
-	if latest.fingerprint == v.fingerprint {
-		if err := latest.isLatest(ctx); err != nil && deletes() {
-			return err
-		}
-		return nil
-	}
-	app := latest.fleet.App(plan.Name)
-	if app == nil || deletes() || latest.fleet.Identity != v.fleet.Identity || app.Fingerprint() != plan.Application.Fingerprint() {
+	if latest.fingerprint != v.fingerprint && !latest.agreesWith(ctx, v, plan) {
 		return errOutdated
 	}
+	if deletes(plan) {
+		return latest.isLatest(ctx)
+	}
 	return nil
+}
+
+// agreesWith reports whether a plan of an earlier view still holds. A deletion rests on every
+// application, since any may now want the object, so its pass starts again. OpenTofu may take
+// longer than commits do to arrive, and would never end that way: its deletions are judged in place.
+func (v *view) agreesWith(ctx context.Context, earlier *view, plan *diff.App) bool {
+	if v.fleet.Identity != earlier.fleet.Identity {
+		return false
+	}
+	if !deletes(plan) {
+		app := v.fleet.App(plan.Name)
+		return app != nil && app.Fingerprint() == plan.Application.Fingerprint()
+	}
+	slow := slices.ContainsFunc(plan.Steps, func(s diff.Step) bool { return s.IsSaaS() && s.Runs() })
+	return slow && v.fleet.Config.Digest == earlier.fleet.Config.Digest && v.planner.Upholds(ctx, plan)
+}
+
+func deletes(plan *diff.App) bool {
+	return slices.ContainsFunc(plan.Steps, func(s diff.Step) bool { return s.Action == diff.Delete })
 }
