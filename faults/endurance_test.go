@@ -90,7 +90,8 @@ func (h *history) sizes(address string) map[string]float64 {
 		"clone, bytes a commit": clone / float64(len(h.branch)),
 		"resident MiB":          metric("process_resident_memory_bytes") / (1 << 20), "heap goal MiB": metric("go_memstats_next_gc_bytes") / (1 << 20),
 		"goroutines": metric("go_goroutines"), "open files": metric("process_open_fds"), "metric series": float64(strings.Count(string(metrics), "\n")),
-		"a worker's MiB": h.loop.workerSize() / (1 << 10), "other disk KiB": (sizeOf(h.loop.dir) - clone) / (1 << 10), "stored Secrets KiB": float64(len(state)) / (1 << 10),
+		"a worker's MiB": h.loop.workerSize() / (1 << 10), "other disk KiB": (sizeOf(h.loop.dir) - clone - sizeOf(h.loop.commandCache())) / (1 << 10),
+		"stored Secrets KiB": float64(len(state)) / (1 << 10),
 	}
 }
 

@@ -98,10 +98,12 @@ func (l *loop) setClock(shift time.Duration) {
 	must(l.h.t, os.Rename(l.dir+"/next", l.dir+"/clock"))
 }
 
+func (l *loop) commandCache() string { return filepath.Join(l.dir, "own-cache") }
+
 // command runs one with no faults and a cache of its own, and returns all that it prints.
 func (l *loop) command(args ...string) (string, error) {
 	cmd := exec.Command(l.program, args...)
-	cmd.Env = append([]string{"RECONCILER_CACHE_DIR=" + filepath.Join(l.dir, "own-cache")}, l.env...)
+	cmd.Env = append([]string{"RECONCILER_CACHE_DIR=" + l.commandCache()}, l.env...)
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

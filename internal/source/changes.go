@@ -43,6 +43,9 @@ func (s *Snapshot) compare(name string, before, after Entry, changed map[string]
 		return nil
 	}
 	changed[name] = true
+	if o, ok := s.tree.(*objects); ok {
+		defer o.forget(before)
+	}
 	var was, is []Entry
 	if was, err = s.below(name, before); err == nil {
 		is, err = s.below(name, after)

@@ -52,3 +52,24 @@ func TestLookingOnlyAtChangesGivesTheSameVerdict(t *testing.T) {
 		t.Errorf("the verdicts were too one-sided to tell: %v", verdicts)
 	}
 }
+
+func TestWhatACommitReplacesIsNotKept(t *testing.T) {
+	repo := gittest.New(t)
+	checkout, err := findCheckout(repo.Dir)
+	must(t, err)
+	var last Tree
+	for round := range 10 {
+		commit := repo.Commit("Change", map[string]string{"apps/web/a.yaml": fmt.Sprint(round), "apps/db/a.yaml": "same"})
+		next, err := findCommit(checkout.objects, "repo", nil, commit)
+		must(t, err)
+		next.changesSince(last)
+		for _, name := range []string{"apps/web/a.yaml", "apps/db/a.yaml"} {
+			_, err := next.View().ReadFile(name)
+			must(t, err)
+		}
+		last = next.Tree()
+	}
+	if folders, files := checkout.objects.trees.Len(), checkout.objects.plain.Len(); folders != 4 || files != 2 {
+		t.Errorf("%d folders and %d files are kept, and the last commit has 4 and 2", folders, files)
+	}
+}

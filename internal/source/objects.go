@@ -185,6 +185,14 @@ func (o *objects) isPlain(file Entry) bool {
 	return known
 }
 
+// forget drops what a later commit has replaced. Each commit replaces the folders
+// above its files, and one of a thousand names takes some 80 KiB.
+func (o *objects) forget(replaced Entry) {
+	o.trees.Remove(replaced.hash)
+	o.plain.Remove(replaced.hash)
+	o.small.Remove(replaced.hash)
+}
+
 // fault keeps a damaged pack from reading as a file that git does not have.
 func (o *objects) fault(err error) error {
 	if err == nil || errors.Is(err, errTooLarge) {
