@@ -94,8 +94,10 @@ func gone(ref object.Ref, deleted *unstructured.Unstructured) condition {
 
 func (w Waiter) await(ctx context.Context, conditions ...condition) error {
 	deadline, mention := time.Now().Add(w.Timeout), time.Now().Add(quietFor)
+	waiting, over := context.WithCancel(ctx)
+	defer over()
 	for len(conditions) > 0 {
-		changed := w.Target.Changed(ctx, conditions[0].ref)
+		changed := w.Target.Changed(waiting, conditions[0].ref)
 		first := conditions[0].ref
 		var awaited string
 		var err error

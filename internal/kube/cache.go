@@ -116,12 +116,18 @@ func (c *cache) observe(r resource, u *unstructured.Unstructured) {
 	}
 }
 
-func (c *cache) notify(change Change) {
+func (c *cache) wake(key object.Key) {
 	c.mu.Lock()
-	if waiter := c.waiters[change.Key]; waiter != nil {
+	defer c.mu.Unlock()
+	if waiter := c.waiters[key]; waiter != nil {
 		close(waiter)
-		delete(c.waiters, change.Key)
+		delete(c.waiters, key)
 	}
+}
+
+func (c *cache) notify(change Change) {
+	c.wake(change.Key)
+	c.mu.Lock()
 	listener := c.listener
 	c.mu.Unlock()
 	if listener != nil {
@@ -152,13 +158,14 @@ func (c *Cluster) OnChange(listener func(Change)) {
 	c.cache.listener = listener
 }
 
-// Changed returns a channel that is closed at an object's next change. Without
-// the right to watch it never is, so wait on a timer too.
-func (c *Cluster) Changed(key object.Key) <-chan struct{} {
+// Changed returns a channel that is closed at an object's next change, or when ctx
+// ends. Without the right to watch no change shows, so wait on a timer too.
+func (c *Cluster) Changed(ctx context.Context, key object.Key) <-chan struct{} {
 	c.cache.mu.Lock()
 	defer c.cache.mu.Unlock()
 	if c.cache.waiters[key] == nil {
 		c.cache.waiters[key] = make(chan struct{})
+		context.AfterFunc(ctx, func() { c.cache.wake(key) }) // what is gone never changes again
 	}
 	return c.cache.waiters[key]
 }

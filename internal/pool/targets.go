@@ -102,9 +102,9 @@ func (t *Targets) Fetch(ctx context.Context, ref object.Ref) (*unstructured.Unst
 // Changed returns a channel that may be closed at an object's next change.
 func (t *Targets) Changed(ctx context.Context, ref object.Ref) <-chan struct{} {
 	if external.Is(ref.Key) {
-		return t.saas.Changed(ref.Key)
+		return t.saas.Changed(ctx, ref.Key)
 	}
-	changed, _ := on(ctx, t, ref.Site(), func(c *kube.Cluster) (<-chan struct{}, error) { return c.Changed(local(ref).Key), nil }) // the next read says why
+	changed, _ := on(ctx, t, ref.Site(), func(c *kube.Cluster) (<-chan struct{}, error) { return c.Changed(ctx, local(ref).Key), nil }) // the next read says why
 	return changed
 }
 

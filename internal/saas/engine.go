@@ -82,7 +82,9 @@ func (s *Session) Get(ctx context.Context, key object.Key) (*unstructured.Unstru
 }
 
 // Changed returns a channel that is closed when an object's state is next written.
-func (e *Engine) Changed(key object.Key) <-chan struct{} { return e.vault.Changed(key) }
+func (e *Engine) Changed(ctx context.Context, key object.Key) <-chan struct{} {
+	return e.vault.Changed(ctx, key)
+}
 
 // Health judges what Get has returned.
 func (e *Engine) Health(key object.Key, live *unstructured.Unstructured) target.Health {

@@ -23,7 +23,7 @@ type Cluster interface {
 	Get(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 	Marked(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error)
 	Mirror(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error)
-	Changed(key object.Key) <-chan struct{}
+	Changed(ctx context.Context, key object.Key) <-chan struct{}
 	Save(ctx context.Context, u *unstructured.Unstructured) error
 	Remove(ctx context.Context, u *unstructured.Unstructured) error
 	Client() kubernetes.Interface

@@ -64,8 +64,8 @@ func (v *Vault) Version(ctx context.Context, key object.Key) (string, error) {
 }
 
 // Changed returns a channel that is closed at the next write.
-func (v *Vault) Changed(key object.Key) <-chan struct{} {
-	return v.store.cluster.Changed(v.Ref(key).Key)
+func (v *Vault) Changed(ctx context.Context, key object.Key) <-chan struct{} {
+	return v.store.cluster.Changed(ctx, v.Ref(key).Key)
 }
 
 func (v *Vault) head(ctx context.Context, key object.Key) (*corev1.Secret, error) {
