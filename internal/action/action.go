@@ -10,11 +10,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconciler/reconciler/internal/bundled"
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/lua"
 	"github.com/reconciler/reconciler/internal/object"
@@ -44,19 +44,36 @@ type Scripts struct {
 	MergeBuiltin bool
 }
 
-// Catalog has the users' actions. Nil has only the built-in ones.
-type Catalog map[schema.GroupKind]Scripts
+// Catalog has the users' actions, and Argo CD's own.
+type Catalog struct {
+	custom map[schema.GroupKind]Scripts
+	argo   *bundled.Scripts
+}
+
+// NewCatalog returns one in which a user's actions for a kind replace Argo CD's, or join them.
+func NewCatalog(custom map[schema.GroupKind]Scripts) Catalog {
+	return Catalog{custom: custom, argo: &bundled.Scripts{}}
+}
 
 // List returns an object's actions, by name.
 func (c Catalog) List(ctx context.Context, live *unstructured.Unstructured) ([]Action, error) {
 	key := object.KeyOf(live)
-	scripts, customized := c[key.GroupKind()]
-	actions, err := scripts.discover(ctx, live)
-	if err != nil {
-		return nil, fmt.Errorf("%s: discovery.lua: %w", key, err)
+	own, customized := c.custom[key.GroupKind()]
+	sources := []Scripts{own}
+	if !customized || own.MergeBuiltin {
+		discovery, err := c.argo.Discovery(key.GroupKind())
+		if err != nil {
+			return nil, fmt.Errorf("%s: discovery.lua: %w", key, err)
+		}
+		sources = []Scripts{{Discovery: discovery}, own}
 	}
-	if _, listed := actions[restartName]; !listed && restartable(key) && (!customized || scripts.MergeBuiltin) {
-		actions[restartName] = Action{Name: restartName}
+	actions := map[string]Action{}
+	for _, scripts := range sources {
+		found, err := scripts.discover(ctx, live)
+		if err != nil {
+			return nil, fmt.Errorf("%s: discovery.lua: %w", key, err)
+		}
+		maps.Copy(actions, found)
 	}
 	return slices.SortedFunc(maps.Values(actions), func(a, b Action) int { return cmp.Compare(a.Name, b.Name) }), nil
 }
@@ -97,8 +114,6 @@ func isEmptyList(value any) bool {
 type Request struct {
 	Name   string
 	Params map[string]string
-	// Now is the time that a restart records.
-	Now time.Time
 }
 
 // Run returns the writes that an action asks for. It makes none.
@@ -123,18 +138,21 @@ func (c Catalog) run(ctx context.Context, live *unstructured.Unstructured, actio
 	if err != nil {
 		return Outcome{}, err
 	}
-	key := object.KeyOf(live)
-	switch script := c[key.GroupKind()].Definitions[r.Name]; {
-	case script != nil:
-		result, err := script.Run(ctx, live, params)
-		if err != nil {
+	kind := live.GroupVersionKind().GroupKind()
+	script := c.custom[kind].Definitions[r.Name]
+	if script == nil {
+		if script, err = c.argo.Action(kind, r.Name); err != nil {
 			return Outcome{}, err
 		}
-		return outcomeOf(live, result)
-	case r.Name == restartName && restartable(key):
-		return restart(live, r.Now)
 	}
-	return Outcome{}, errors.New("discovery.lua offers it, but it has no script; add it to definitions in argocd-cm")
+	if script == nil {
+		return Outcome{}, errors.New("discovery.lua offers it, but it has no script; add it to definitions in argocd-cm")
+	}
+	result, err := script.Run(ctx, live, params)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcomeOf(live, result)
 }
 
 func find(actions []Action, name string) (Action, error) {

@@ -52,7 +52,7 @@ func (r *reader) parts() map[string]map[string]part {
 
 func (r *reader) customize(s *Settings) {
 	var checks []health.Check
-	s.Actions = action.Catalog{}
+	actions := map[schema.GroupKind]action.Scripts{}
 	parts := r.parts()
 	for _, kinds := range slices.Sorted(maps.Keys(parts)) {
 		gk := schema.GroupKind{Kind: kinds}
@@ -64,7 +64,7 @@ func (r *reader) customize(s *Settings) {
 			case "health":
 				checks = append(checks, r.check(kinds, p, strings.TrimSpace(parts[kinds]["useOpenLibs"].text) == "true")...)
 			case "actions":
-				s.Actions[gk] = r.actions(p)
+				actions[gk] = r.actions(p)
 			case "ignoreDifferences":
 				s.Ignore = append(s.Ignore, r.ignored(gk, p))
 			case "knownTypeFields":
@@ -76,6 +76,7 @@ func (r *reader) customize(s *Settings) {
 		}
 	}
 	s.Health = health.NewJudge(checks)
+	s.Actions = action.NewCatalog(actions)
 }
 
 func (r *reader) script(key, text string, libraries lua.Libraries) *lua.Script {

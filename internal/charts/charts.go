@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v3/pkg/chart/loader"
+	helmarchive "helm.sh/helm/v4/pkg/chart/loader/archive"
 
 	"github.com/reconciler/reconciler/internal/answer"
 	"github.com/reconciler/reconciler/internal/credentials"
@@ -163,7 +163,7 @@ func checked(content []byte, err error) ([]byte, error) {
 	if err != nil && !errors.Is(err, errUnverified) {
 		return nil, err
 	}
-	if _, err := loader.LoadArchiveFiles(bytes.NewReader(content)); err != nil {
+	if _, err := helmarchive.LoadArchiveFiles(bytes.NewReader(content)); err != nil {
 		return nil, fmt.Errorf("its archive cannot be read: %w", err)
 	}
 	return content, err

@@ -52,14 +52,18 @@ func (p *Planner) healthOf(ctx context.Context, app *fleet.App) target.Health {
 // it is synced to what this fleet declares, and healthy.
 func (p *Planner) unready(ctx context.Context, app *fleet.App, record *state.Record) *hold.Hold {
 	why := ""
+	var until time.Time
 	if app.Failed() {
 		why = "cannot be read"
 	} else if !record.At(app.Digest) {
 		why = "is not synced"
 	} else if health := p.healthOf(ctx, app); !health.Ready() {
 		why = "is " + string(health.Status) + " (" + health.Object + ")"
+		until = health.Until
 	} else {
 		return nil
 	}
-	return hold.New(hold.Dependency, "depends on %s, which %s", app.Name, why).ReleasedBy("reconciler status %s", app.Name)
+	h := hold.New(hold.Dependency, "depends on %s, which %s", app.Name, why).ReleasedBy("reconciler status %s", app.Name)
+	h.Until = until
+	return h
 }

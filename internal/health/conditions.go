@@ -1,53 +1,60 @@
 package health
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
-	"github.com/reconciler/reconciler/internal/target"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// IsCustom reports whether a kind is none of Kubernetes' own.
-func IsCustom(kind schema.GroupKind) bool {
-	return !scheme.Scheme.IsGroupRegistered(kind.Group) && kind.Group != "apiextensions.k8s.io" && kind.Group != "apiregistration.k8s.io"
+// condition is an entry of status.conditions.
+type condition struct {
+	Type, Status, Reason, Message string
+	ObservedGeneration            int64
 }
 
-// byConditions judges by observedGeneration and the conditions Ready, Reconciling and Stalled.
-func byConditions(live *unstructured.Unstructured) target.Health {
-	result, err := kstatus.Compute(standardPart(live))
-	switch {
-	case err != nil:
-		return target.Health{Status: target.Unknown, Message: err.Error()}
-	case result.Status == kstatus.CurrentStatus:
-		return target.Health{Status: target.Healthy}
-	case result.Status == kstatus.FailedStatus:
-		return target.Health{Status: target.Degraded, Message: result.Message}
-	}
-	return target.Health{Status: target.Progressing, Message: result.Message}
-}
+type conditions []condition
 
-// standardPart keeps what follows the conventions. Some kinds use their names
-// in other ways, such as a hash for observedGeneration, and kstatus fails on those.
-func standardPart(live *unstructured.Unstructured) *unstructured.Unstructured {
-	status, _ := live.Object["status"].(map[string]any)
-	listed, _ := status["conditions"].([]any)
-	conditions := []any{}
-	for _, item := range listed {
+// conditionsOf passes over fields of other types, since some kinds use these names in their own way.
+func conditionsOf(live *unstructured.Unstructured) (all conditions) {
+	listed, _, _ := unstructured.NestedFieldNoCopy(live.Object, "status", "conditions")
+	items, _ := listed.([]any)
+	for _, item := range items {
 		fields, _ := item.(map[string]any)
-		condition := map[string]any{}
-		for _, name := range []string{"type", "status", "reason", "message"} {
-			condition[name], _ = fields[name].(string)
+		var c condition
+		c.Type, _ = fields["type"].(string)
+		c.Reason, _ = fields["reason"].(string)
+		c.Message, _ = fields["message"].(string)
+		c.ObservedGeneration, _ = fields["observedGeneration"].(int64)
+		switch strings.ToLower(fmt.Sprint(fields["status"])) {
+		case "true":
+			c.Status = "True"
+		case "false":
+			c.Status = "False"
+		default:
+			c.Status = "Unknown"
 		}
-		conditions = append(conditions, condition)
+		all = append(all, c)
 	}
-	standard := map[string]any{"conditions": conditions}
-	if observed, ok := status["observedGeneration"].(int64); ok {
-		standard["observedGeneration"] = observed
+	return all
+}
+
+// find returns the last condition of a type, since some kinds append to a history. It is zero if there is none.
+func (all conditions) find(conditionType string) condition {
+	for _, c := range slices.Backward(all) {
+		if c.Type == conditionType {
+			return c
+		}
 	}
-	u := &unstructured.Unstructured{Object: map[string]any{"status": standard}}
-	u.SetGroupVersionKind(live.GroupVersionKind())
-	u.SetGeneration(live.GetGeneration())
-	return u
+	return condition{}
+}
+
+func (c condition) String() string { return cmp.Or(c.Message, c.Reason, c.Type+" is "+c.Status) }
+
+// text returns a field that is a string, or "".
+func text(live *unstructured.Unstructured, fields ...string) string {
+	value, _, _ := unstructured.NestedString(live.Object, fields...)
+	return value
 }

@@ -9,11 +9,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
-	engine "github.com/argoproj/gitops-engine/pkg/health"
+	"github.com/argoproj/gitops-engine/pkg/sync/hook"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconciler/reconciler/internal/bundled"
 	"github.com/reconciler/reconciler/internal/glob"
 	"github.com/reconciler/reconciler/internal/lua"
 	"github.com/reconciler/reconciler/internal/object"
@@ -39,12 +41,13 @@ func NewCheck(pattern string, script *lua.Script) (Check, error) {
 	return Check{pattern: pattern, kinds: kinds, script: script}, nil
 }
 
-// Judge is immutable. The zero Judge has no users' scripts.
+// Judge is safe for concurrent use.
 type Judge struct {
 	// checks has the most specific first.
 	checks []Check
-	// vendors has the scripts that are built in.
+	// vendors has our own scripts, and argo has Argo CD's.
 	vendors []Check
+	argo    *bundled.Scripts
 }
 
 func vendorChecks() (checks []Check) {
@@ -61,7 +64,7 @@ func vendorChecks() (checks []Check) {
 // NewJudge returns a judge that asks the given checks before its own.
 func NewJudge(checks []Check) Judge {
 	literal := func(c Check) int { return len(c.pattern) - strings.Count(c.pattern, "*") }
-	return Judge{vendors: vendorChecks(), checks: slices.SortedFunc(slices.Values(checks), func(a, b Check) int {
+	return Judge{vendors: vendorChecks(), argo: &bundled.Scripts{}, checks: slices.SortedFunc(slices.Values(checks), func(a, b Check) int {
 		return cmp.Or(cmp.Compare(literal(b), literal(a)), cmp.Compare(a.pattern, b.pattern))
 	})}
 }
@@ -72,7 +75,29 @@ func (j Judge) Health(key object.Key, live *unstructured.Unstructured) target.He
 	if h != (target.Health{Status: target.Healthy}) {
 		h.Object = key.String()
 	}
+	h.Midway = h.Status == target.Suspended && !asksToPause(live)
 	return h
+}
+
+// Scripted reports whether a user's script judges a kind.
+func (j Judge) Scripted(kind schema.GroupKind) bool {
+	_, found := checkFor(j.checks, kind)
+	return found
+}
+
+// asksToPause tells an object that is declared as paused from one that has stopped half way, as a canary does.
+func asksToPause(live *unstructured.Unstructured) bool {
+	for _, field := range []string{"suspend", "suspended", "pause", "paused"} {
+		if set, _, _ := unstructured.NestedBool(live.Object, "spec", field); set {
+			return true
+		}
+	}
+	for name, value := range live.GetAnnotations() {
+		if strings.Contains(strings.ToLower(name), "pause") && value != "false" {
+			return true
+		}
+	}
+	return false
 }
 
 func (j Judge) judge(kind schema.GroupKind, live *unstructured.Unstructured) target.Health {
@@ -81,43 +106,49 @@ func (j Judge) judge(kind schema.GroupKind, live *unstructured.Unstructured) tar
 		return target.Health{Status: target.Missing}
 	case object.Annotation(live, ignoreAnnotation) == "true":
 		return target.Health{Status: target.Healthy}
-	case live.GetDeletionTimestamp() != nil:
-		return builtin(live) // it knows a hook that only a finalizer keeps from one that is going
+	case live.GetDeletionTimestamp() != nil && !hook.HasHookFinalizer(live): // that finalizer keeps a hook until we have seen how it ended
+		return progressing("Pending deletion")
 	}
-	if check, ok := j.checkFor(kind); ok {
-		if h, decided := check.run(live); decided {
-			return h
+	for _, checks := range [][]Check{j.checks, j.vendors} {
+		if check, found := checkFor(checks, kind); found {
+			if h, decided := check.run(live); decided {
+				return h
+			}
 		}
 	}
-	if check, ok := (Judge{checks: j.vendors}).checkFor(kind); ok {
-		h, _ := check.run(live)
+	if h, decided := j.byArgo(kind, live); decided {
 		return h
 	}
-	if IsCustom(kind) && engine.GetHealthCheckFunc(live.GroupVersionKind()) == nil {
-		return byConditions(live)
+	if h, decided := builtin(kind, live); decided {
+		return h
 	}
-	return builtin(live)
+	if isCustom(kind) {
+		return custom(live, time.Now())
+	}
+	return healthy()
 }
 
-func builtin(live *unstructured.Unstructured) target.Health {
-	// The error of a check comes back as Unknown too, with its text.
-	judged, _ := engine.GetResourceHealth(live, nil)
-	if judged == nil || judged.Status == engine.HealthStatusHealthy {
-		return target.Health{Status: target.Healthy}
+func (j Judge) byArgo(kind schema.GroupKind, live *unstructured.Unstructured) (h target.Health, decided bool) {
+	script, err := j.argo.Health(kind)
+	if err != nil {
+		return target.Health{Status: target.Unknown, Message: "Argo CD's health script: " + err.Error()}, true
 	}
-	return target.Health{Status: target.HealthStatus(judged.Status), Message: judged.Message}
+	if script == nil {
+		return h, false
+	}
+	return Check{pattern: kind.String(), script: script}.run(live)
 }
 
-func (j Judge) checkFor(kind schema.GroupKind) (Check, bool) {
+func checkFor(checks []Check, kind schema.GroupKind) (Check, bool) {
 	name := strings.TrimPrefix(kind.Group+"/"+kind.Kind, "/")
-	i := slices.IndexFunc(j.checks, func(c Check) bool { return c.pattern == name })
+	i := slices.IndexFunc(checks, func(c Check) bool { return c.pattern == name })
 	if i < 0 {
-		i = slices.IndexFunc(j.checks, func(c Check) bool { return c.kinds.MatchString(name) })
+		i = slices.IndexFunc(checks, func(c Check) bool { return c.kinds.MatchString(name) })
 	}
 	if i < 0 {
 		return Check{}, false
 	}
-	return j.checks[i], true
+	return checks[i], true
 }
 
 // run leaves the object to the other checks if the script returns nil or an empty table.

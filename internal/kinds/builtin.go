@@ -68,7 +68,7 @@ func Builtins(scheme *runtime.Scheme) map[string]schema.GroupVersion {
 }
 
 // Version is that of the built-in kinds.
-const Version = "v1.35.0"
+const Version = "v1.36.0"
 
 // APIVersions lists the built-in kinds that a cluster serves by default, as group/version and group/version/Kind.
 func APIVersions(scheme *runtime.Scheme) []string {

@@ -82,7 +82,6 @@ func (s *Subject) Run(ctx context.Context, request action.Request, overrideWindo
 	if decision := app.Window(e.Now()); !decision.Manual && overrideWindow == "" {
 		return hold.New(hold.Window, "%s", decision.Reason).ReleasedBy("--override-window REASON"), nil
 	}
-	request.Now = e.Now()
 	outcome, err := s.config.Actions.Run(ctx, s.live, request)
 	if err != nil {
 		return nil, Refuse("%v", err)

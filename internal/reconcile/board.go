@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/reconciler/reconciler/internal/pool"
 	"github.com/reconciler/reconciler/internal/state"
@@ -61,6 +62,9 @@ func (b *board) healthOf(ctx context.Context, targets *pool.Targets, record *sta
 	health := targets.HealthOf(ctx, record.Present())
 	if health.Status != target.Unknown {
 		cell.Store(&judged{record, health})
+	}
+	if !health.Until.IsZero() {
+		time.AfterFunc(time.Until(health.Until), func() { b.touch(record.Name) })
 	}
 	return health
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/state"
+	"github.com/reconciler/reconciler/internal/target"
 	"github.com/reconciler/reconciler/internal/window"
 )
 
@@ -67,11 +68,19 @@ func (r *round) judgeTrial(ctx context.Context, o Outcome) Outcome {
 	if why := r.overdue(ctx, app, record, errors.Is(o.Err, errOverdue)); why != "" {
 		return r.goBack(ctx, record, why, o)
 	}
-	if record.At(app.Digest) && (record.Healthy == nil || record.Healthy.Digest != app.Digest) && r.targets.HealthOf(ctx, r.planner.Managed(ctx, app)).Ready() {
+	var health target.Health
+	if record.At(app.Digest) && (record.Healthy == nil || record.Healthy.Digest != app.Digest) {
+		health = r.targets.HealthOf(ctx, r.planner.Managed(ctx, app))
+	}
+	if health.Ready() {
 		o.Err = errors.Join(o.Err, r.noteHealthy(ctx, record))
-	} else if o.trialEnds = r.trialEnd(app, record); !o.trialEnds.IsZero() && !o.trialEnds.After(r.Now()) {
+		return o
+	}
+	o.trialEnds = r.trialEnd(app, record)
+	if !o.trialEnds.IsZero() && !o.trialEnds.After(r.Now()) {
 		o.trialEnds = window.Earlier(app.NextWindowChange(r.Now()), cmp.Or(record.Suspension, &state.Suspension{}).Until)
 	}
+	o.trialEnds = window.Earlier(o.trialEnds, health.Until)
 	return o
 }
 

@@ -1,6 +1,9 @@
 package target
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // HealthStatus is one of Argo CD's.
 type HealthStatus string
@@ -20,10 +23,14 @@ type Health struct {
 	Status  HealthStatus `json:"status"`
 	Object  string       `json:"object,omitempty"`
 	Message string       `json:"message,omitempty"`
+	// Midway marks a Suspended object that nothing declared as paused, such as a canary that waits for promotion.
+	Midway bool `json:"-"`
+	// Until, if set, is when the health changes although the object does not.
+	Until time.Time `json:"-"`
 }
 
 // Ready reports whether there is nothing to wait for.
-func (h Health) Ready() bool { return h.Status == Healthy || h.Status == Suspended }
+func (h Health) Ready() bool { return h.Status == Healthy || (h.Status == Suspended && !h.Midway) }
 
 // Failed reports whether waiting is in vain.
 func (h Health) Failed() bool { return h.Status == Degraded || h.Status == Unknown }
@@ -31,7 +38,7 @@ func (h Health) Failed() bool { return h.Status == Degraded || h.Status == Unkno
 // Worse returns the worse of two.
 func (h Health) Worse(o Health) Health {
 	order := []HealthStatus{Healthy, Suspended, Progressing, Missing, Degraded, Unknown}
-	if slices.Index(order, o.Status) > slices.Index(order, h.Status) {
+	if slices.Index(order, o.Status) > slices.Index(order, h.Status) || (h.Ready() && !o.Ready()) {
 		return o
 	}
 	return h

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"testing/fstest"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/reconciler/reconciler/internal/charts"
 	"github.com/reconciler/reconciler/internal/finding"
@@ -62,7 +63,7 @@ func LoadArchive(j *job.Job, archive *charts.Archive, passCredentials bool) (*Ch
 
 // Defaults returns the chart's values.yaml.
 func (c *Chart) Defaults() (file string, text []byte) {
-	if i := slices.IndexFunc(c.chart.Raw, func(f *chart.File) bool { return f.Name == "values.yaml" }); i >= 0 {
+	if i := slices.IndexFunc(c.chart.Raw, func(f *common.File) bool { return f.Name == "values.yaml" }); i >= 0 {
 		text = c.chart.Raw[i].Data
 	}
 	return c.at("values.yaml").File, text

@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v4/pkg/chart/common"
+	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/engine"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,15 +21,15 @@ import (
 type Templates struct {
 	Chart        family
 	Values       map[string]any
-	Release      chartutil.ReleaseOptions
-	Capabilities *chartutil.Capabilities
+	Release      common.ReleaseOptions
+	Capabilities *common.Capabilities
 	Lookup       bool
 }
 
 // family is a chart with its dependencies, which Helm's own type hides.
 type family struct {
 	Metadata         *chart.Metadata
-	Templates, Files []*chart.File
+	Templates, Files []*common.File
 	Values           map[string]any
 	Dependencies     []family
 }
@@ -66,7 +67,7 @@ type Found struct {
 // Evaluate runs in a worker.
 func Evaluate(t Templates, ask func(object.Ref) Found) (out Outcome) {
 	c := t.Chart.chart()
-	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, t.Values, t.Release, t.Capabilities, true)
+	top, err := valueutil.ToRenderValuesWithSchemaValidation(c, t.Values, t.Release, t.Capabilities, true)
 	if err == nil && t.Lookup {
 		out.Rendered, err = engine.RenderWithClientProvider(c, top, lookup{ask: ask})
 	} else if err == nil {

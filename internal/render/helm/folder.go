@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart/loader"
-	"helm.sh/helm/v3/pkg/ignore"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/render/document"
@@ -23,7 +24,7 @@ type reader struct {
 	folder
 	view     *source.View
 	rules    *ignore.Rules
-	read     []*loader.BufferedFile
+	read     []*archive.BufferedFile
 	size     int64
 	findings finding.List
 }
@@ -78,7 +79,7 @@ func (r *reader) walk(dir string, above []string) {
 			_, entry.Type, _ = r.view.Stat(path.Join(r.dir, name)) // a broken link is reported as a file
 		}
 		switch info := files.Info(entry.Name, entry.Type); {
-		case r.size > loader.MaxDecompressedChartSize, r.rules.Ignore(name, info):
+		case r.size > archive.MaxDecompressedChartSize, r.rules.Ignore(name, info):
 		case info.IsDir():
 			r.walk(name, append(slices.Clip(above), resolved))
 		default:
@@ -112,8 +113,8 @@ func (r *reader) file(name string) {
 		r.findings = append(r.findings, document.ReadFault(err))
 		return
 	}
-	if r.size += int64(len(content)); r.size > loader.MaxDecompressedChartSize {
-		f := finding.At(r.at("."), "is larger than the limit of %d MiB for a chart", loader.MaxDecompressedChartSize>>20)
+	if r.size += int64(len(content)); r.size > archive.MaxDecompressedChartSize {
+		f := finding.At(r.at("."), "is larger than the limit of %d MiB for a chart", archive.MaxDecompressedChartSize>>20)
 		r.findings = append(r.findings, f.WithFix("list what it does not need in .helmignore"))
 	}
 	if helmsOwn.MatchString(name) {
@@ -126,7 +127,7 @@ func (r *reader) file(name string) {
 	if defaults.MatchString(name) {
 		r.findings = append(r.findings, document.PastLimits(r.at(name).File, content)...)
 	}
-	r.read = append(r.read, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(content, []byte("\uFEFF"))})
+	r.read = append(r.read, &archive.BufferedFile{Name: name, Data: bytes.TrimPrefix(content, []byte("\uFEFF"))})
 }
 
 var (

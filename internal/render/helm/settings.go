@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/strvals"
+	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/finding"

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v4/pkg/chart/common"
+	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/object"
@@ -49,16 +51,16 @@ func (c *Chart) template(j *job.Job, release Release) document.Output {
 	if findings = append(findings, c.check(release, capabilities)...); findings.Failed() {
 		return document.Output{Findings: findings}
 	}
-	if err := chartutil.ProcessDependenciesWithMerge(c.chart, release.Values.merged); err != nil {
+	if err := chartutil.ProcessDependencies(c.chart, release.Values.merged); err != nil {
 		return document.Failure(finding.At(c.at("Chart.yaml"), "%v", err))
 	}
 	// Always an install, as in Argo CD: the objects must not change merely because they were applied.
-	options := chartutil.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
-	top, err := chartutil.ToRenderValuesWithSchemaValidation(c.chart, release.Values.merged, options, capabilities, true)
+	options := common.ReleaseOptions{Name: release.Name, Namespace: release.Namespace, Revision: 1, IsInstall: true}
+	top, err := valueutil.ToRenderValuesWithSchemaValidation(c.chart, release.Values.merged, options, capabilities, true)
 	if err != nil {
 		return document.Failure(finding.InSetting(release.Field, "%v", err))
 	}
-	values, _ := top["Values"].(chartutil.Values)
+	values, _ := top["Values"].(common.Values)
 	if !release.SkipSchema && !j.InDecoyPass() {
 		if faults := c.checkSchemas(j, release.Values, c.chart, values, nil); faults.Failed() {
 			return document.Output{Findings: faults}
@@ -78,7 +80,7 @@ func (c *Chart) template(j *job.Job, release Release) document.Output {
 	return c.objects(outcome.Rendered, release)
 }
 
-func capabilitiesOf(j *job.Job, release Release) (*chartutil.Capabilities, finding.List) {
+func capabilitiesOf(j *job.Job, release Release) (*common.Capabilities, finding.List) {
 	wanted := release.Capabilities
 	if wanted.KubeVersion == "" || len(wanted.APIVersions) == 0 {
 		cluster, err := j.Capabilities()
@@ -90,16 +92,16 @@ func capabilitiesOf(j *job.Job, release Release) (*chartutil.Capabilities, findi
 			wanted.APIVersions = cluster.APIVersions
 		}
 	}
-	version, err := chartutil.ParseKubeVersion(wanted.KubeVersion)
+	version, err := common.ParseKubeVersion(wanted.KubeVersion)
 	if err != nil {
 		return nil, finding.List{finding.InSetting(release.Field+".kubeVersion", "%q is no version", wanted.KubeVersion).WithFix("write one such as 1.34.0")}
 	}
-	capabilities := chartutil.DefaultCapabilities.Copy()
+	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(capabilities.APIVersions, wanted.APIVersions)
 	return capabilities, nil
 }
 
-func (c *Chart) check(release Release, capabilities *chartutil.Capabilities) finding.List {
+func (c *Chart) check(release Release, capabilities *common.Capabilities) finding.List {
 	var findings finding.List
 	if chartutil.ValidateReleaseName(release.Name) != nil {
 		f := finding.InSetting(release.Field+".releaseName", "%q is no valid name for a release", release.Name)
@@ -130,6 +132,6 @@ func mentionsChance(text string) bool {
 
 // usesChance looks at plain files too, since tpl may render them.
 func usesChance(c *chart.Chart) bool {
-	return slices.ContainsFunc(slices.Concat(c.Templates, c.Files), func(f *chart.File) bool { return mentionsChance(string(f.Data)) }) ||
+	return slices.ContainsFunc(slices.Concat(c.Templates, c.Files), func(f *common.File) bool { return mentionsChance(string(f.Data)) }) ||
 		slices.ContainsFunc(c.Dependencies(), usesChance)
 }

@@ -73,7 +73,7 @@ func (p plane) workloadControllers(ctx context.Context) ([]controller, error) {
 	deployments, deploymentErr := deployment.NewDeploymentController(ctx, apps.Deployments(), apps.ReplicaSets(), core.Pods(), p.client)
 	daemonSets, daemonErr := daemon.NewDaemonSetsController(ctx, apps.DaemonSets(), apps.ControllerRevisions(), core.Pods(), core.Nodes(),
 		p.client, flowcontrol.NewBackOff(time.Second, time.Minute))
-	jobs, jobErr := job.NewController(ctx, core.Pods(), batch.Jobs(), p.client)
+	jobs, jobErr := job.NewController(ctx, p.client, core.Pods(), batch.Jobs(), nil, nil)
 	cronJobs, cronErr := cronjob.NewControllerV2(ctx, batch.Jobs(), batch.CronJobs(), p.client)
 	return []controller{
 		deployments, daemonSets, jobs, cronJobs,
