@@ -53,7 +53,12 @@ func TestArgosScriptCases(t *testing.T) {
 			name := path.Join(path.Dir(file), test.InputPath)
 			text, err := customizations.Embedded.ReadFile(name)
 			live := parse(t, text, err)
-			if got := judge.Health(object.KeyOf(live), live); string(got.Status) != test.HealthStatus.Status {
+			got := judge.Health(object.KeyOf(live), live)
+			// These cases are about the script alone. Argo CD's controller, like ours, calls an object that is being deleted Progressing.
+			if live.GetDeletionTimestamp() != nil {
+				got, _ = judge.byArgo(live.GroupVersionKind().GroupKind(), live)
+			}
+			if string(got.Status) != test.HealthStatus.Status {
 				t.Errorf("%s: got %s (%s), want %v", name, got.Status, got.Message, test.HealthStatus)
 			}
 		}

@@ -59,9 +59,9 @@ func Compare(ctx context.Context, base, head *fleet.Fleet, options Options) (*Re
 			reached[name] = before == nil || after == nil || before.Digest != after.Digest || after.Failed() || len(known.without(after.Findings)) > 0
 		}
 	}
-	w := newWorld(base, head, options.Judge)
+	live, recorded := Synced(base, head, options.Judge)
 	options.Judge.learn(base, head)
-	planner := diff.NewPlanner(head, clusters{w}, records{w}, &diff.Memory{}, diff.Options{
+	planner := diff.NewPlanner(head, live, recorded, &diff.Memory{}, diff.Options{
 		Selected: func(name string) bool { return reached[name] }, Now: func() time.Time { return options.Now }, Prune: options.Prune,
 	})
 	var err error

@@ -29,6 +29,12 @@ type world struct {
 	judge    *Judge
 }
 
+// Synced returns clusters and records in memory, as they would be with base synced and healthy. Judge may be nil.
+func Synced(base, head *fleet.Fleet, judge *Judge) (diff.Target, diff.Records) {
+	w := newWorld(base, head, judge)
+	return clusters{w}, records{w}
+}
+
 func newWorld(base, head *fleet.Fleet, judge *Judge) *world {
 	w := &world{base: base, objects: map[object.Key]func() *unstructured.Unstructured{}, records: map[string]*state.Record{}, declared: map[object.Key]bool{}, judge: judge}
 	for _, app := range base.Apps {
