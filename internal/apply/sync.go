@@ -29,6 +29,8 @@ type Target interface {
 	Fetch(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 	Changed(ctx context.Context, ref object.Ref) <-chan struct{}
 	Health(key object.Key, live *unstructured.Unstructured) target.Health
+	// Rehearse fails unless a write would be taken now. A live object is taken to be deleted first.
+	Rehearse(ctx context.Context, p target.Proposal) error
 	Apply(ctx context.Context, w target.Write) error
 	Delete(ctx context.Context, d target.Deletion) error
 	Release(ctx context.Context, ref object.Ref, finalizer, user string) error
@@ -67,15 +69,22 @@ type Sync struct {
 	Operation  *state.Operation
 	// Timeout is the deadline of each wait.
 	Timeout time.Duration
+	// Patient waits for slow deletions at the end. Otherwise they are left to a later pass.
+	Patient bool
 
 	mu   sync.Mutex
 	done []diff.Step
+	// slow holds the deletions that have not ended in time, and skipped those that must come after them.
+	slow, skipped []diff.Step
 }
 
 // Run returns the steps that were carried out. The error is an *Interrupted, or else a failure.
 func (s *Sync) Run(ctx context.Context) ([]diff.Step, error) {
 	steps := slices.DeleteFunc(slices.Clone(s.Plan.Steps), func(step diff.Step) bool { return step.Stage.Phase == diff.SyncFail })
 	err := s.runStages(ctx, steps)
+	if err == nil {
+		err = s.finishDeletions(ctx)
+	}
 	if _, interrupted := errors.AsType[*Interrupted](err); interrupted || (err == nil && !s.Plan.Finishes()) {
 		return s.done, err
 	}
@@ -96,6 +105,7 @@ func (s *Sync) runStages(ctx context.Context, steps []diff.Step) error {
 	for slices.ContainsFunc(steps, hasWork) {
 		var stage []diff.Step
 		stage, steps = cut(steps, func(a, b diff.Step) bool { return a.Stage == b.Stage })
+		stage = s.skipDeletions(stage)
 		for rest := stage; len(rest) > 0; {
 			var group []diff.Step
 			group, rest = cut(rest, func(a, b diff.Step) bool {
@@ -106,7 +116,8 @@ func (s *Sync) runStages(ctx context.Context, steps []diff.Step) error {
 			}
 		}
 		// As in Argo CD, nobody waits for the health of the last wave.
-		if err := s.awaitStage(ctx, stage, slices.ContainsFunc(steps, hasWork)); err != nil {
+		more := slices.ContainsFunc(steps, func(step diff.Step) bool { return hasWork(step) && !step.Postponed })
+		if err := s.awaitStage(ctx, stage, more); err != nil {
 			return err
 		}
 	}
@@ -207,13 +218,16 @@ func (s *Sync) awaitStage(ctx context.Context, stage []diff.Step, more bool) err
 	for _, step := range stage {
 		switch {
 		case step.Hold != nil:
-		case step.Action == diff.Delete:
-			conditions = append(conditions, gone(step.Ref, step.Live))
 		case step.Action == diff.Run:
 			conditions = append(conditions, s.hookEnded(step))
+		case more && step.Expires():
+			conditions = append(conditions, s.waiter().ends(step.Ref))
 		case more && !step.Untracked && (step.Writes() || (step.Action == diff.Unchanged && !s.Plan.Heal)):
 			conditions = append(conditions, s.waiter().stays(step.Ref))
 		}
 	}
-	return s.waiter().await(ctx, conditions...)
+	if err := s.waiter().await(ctx, conditions...); err != nil {
+		return err
+	}
+	return s.awaitDeletions(ctx, stage)
 }

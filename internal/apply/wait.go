@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,20 +32,45 @@ type Waiter struct {
 	check func(context.Context) error
 }
 
+// overdue is the error of a wait that has reached its deadline.
+type overdue struct {
+	after   time.Duration
+	awaited string
+}
+
+func (e overdue) Error() string {
+	return fmt.Sprintf("gave up after %s of waiting for %s", e.after, e.awaited)
+}
+
 // condition looks at an object, which is nil if absent. It returns what is still awaited, or "".
 type condition struct {
 	ref     object.Ref
 	pending func(ctx context.Context, live *unstructured.Unstructured) (string, error)
 }
 
-// Healthy returns once all the objects are healthy, or one of them has failed.
-func (w Waiter) Healthy(ctx context.Context, refs []object.Ref) error {
+// Healthy returns once all the objects are healthy, or one of them has failed. Those that expire may be gone instead.
+func (w Waiter) Healthy(ctx context.Context, refs, expiring []object.Ref) error {
 	conditions := make([]condition, len(refs))
 	for i, ref := range refs {
 		conditions[i] = w.healthy(ref)
+		if slices.Contains(expiring, ref) {
+			conditions[i] = w.ends(ref)
+		}
 	}
 	w.check = context.Cause
 	return w.await(ctx, conditions...)
+}
+
+// ends is healthy for a Job that a controller deletes once it has run.
+func (w Waiter) ends(ref object.Ref) condition {
+	return condition{ref, func(ctx context.Context, live *unstructured.Unstructured) (string, error) {
+		if live == nil {
+			return "", nil
+		}
+		live = live.DeepCopy()
+		live.SetDeletionTimestamp(nil) // how it ended still counts
+		return w.healthy(ref).pending(ctx, live)
+	}}
 }
 
 func (w Waiter) healthy(ref object.Ref) condition {
@@ -110,7 +136,7 @@ func (w Waiter) await(ctx context.Context, conditions ...condition) error {
 			return err
 		}
 		if queue.Leave(ctx); time.Now().After(deadline) {
-			return fmt.Errorf("gave up after %s of waiting for %s", w.Timeout, awaited)
+			return overdue{w.Timeout, awaited}
 		}
 		if time.Now().After(mention) {
 			w.Progress("waiting for " + awaited)

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	// settling is how long the API server may take to serve a CRD that was just written.
+	// settling is how long the API server may take to serve a CRD that was just written, or to free what a deleted object held.
 	settling = 5 * time.Second
 	// installing is how long an operator that has turned healthy may take to add its CRDs.
 	installing = 30 * time.Second
@@ -29,6 +30,9 @@ const (
 
 // write applies an object, once what it needs is there.
 func (s *Sync) write(ctx context.Context, step diff.Step) error {
+	if err := s.waiter().await(ctx, allGone(s.Plan.Displaced(step))...); err != nil {
+		return err
+	}
 	var grace time.Duration
 	for _, need := range step.Needs {
 		if err := s.waiter().await(ctx, s.provided(need)); err != nil {
@@ -37,6 +41,9 @@ func (s *Sync) write(ctx context.Context, step diff.Step) error {
 		if need.IsCRD() {
 			grace = settling
 		}
+	}
+	if len(step.Displaces) > 0 {
+		grace = settling
 	}
 	if step.Action == diff.Deferred {
 		grace = installing
@@ -51,7 +58,7 @@ func (s *Sync) write(ctx context.Context, step diff.Step) error {
 			return errors.New("it has appeared meanwhile, and must be planned again")
 		}
 		err := s.Target.Apply(ctx, w)
-		mayPass := errors.Is(err, target.ErrMissing) || slices.ContainsFunc(step.Needs, func(n diff.Need) bool { return n.Stale != "" })
+		mayPass := errors.Is(err, target.ErrMissing) || len(step.Displaces) > 0 || slices.ContainsFunc(step.Needs, func(n diff.Need) bool { return n.Stale != "" })
 		if err == nil || !mayPass || time.Now().After(deadline) {
 			return err
 		}
@@ -97,7 +104,29 @@ func (s *Sync) provided(need diff.Need) condition {
 	}}
 }
 
+// rehearse tries the creation that follows a replacement's deletion, and the writes beside it that the plan could not try.
+func (s *Sync) rehearse(ctx context.Context, replacement diff.Step) error {
+	for _, step := range s.Plan.Steps {
+		p := target.Proposal{Site: step.Site(), Desired: step.Desired, As: s.Plan.As}
+		switch {
+		case step.Key == replacement.Key:
+			p.Live = step.Live
+		case !hasWork(step) || !step.Unconfirmed() || step.Stage != replacement.Stage || step.Action != diff.Create || step.IsSaaS() || len(step.Needs) > 0:
+			continue
+		}
+		if err := s.Target.Rehearse(ctx, p); err != nil {
+			return fmt.Errorf("nothing is deleted, since %s could not be created: %w", step.Key, err)
+		}
+	}
+	return nil
+}
+
 func (s *Sync) replace(ctx context.Context, step diff.Step) error {
+	if step.Live.GetDeletionTimestamp() == nil {
+		if err := s.rehearse(ctx, step); err != nil {
+			return err
+		}
+	}
 	if err := s.removeAndWait(ctx, step.Ref, step.Live); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ func (in *invocation) applyCommand() *cobra.Command {
 	addManualFlags(cmd.Flags(), &f.clusterFlags)
 	addResourceFlag(cmd.Flags(), &f.request, "sync only these objects, with no hooks")
 	addAdoptFlag(cmd.Flags(), &f.request)
+	cmd.Flags().BoolVar(&f.request.Hooks, "hooks", false, "run the hooks even if nothing has changed")
+	cmd.MarkFlagsMutuallyExclusive("hooks", "resource")
 	cmd.Flags().BoolVar(&f.request.Override, "override", false, "apply something else than the tip of what a loop follows")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		origin, engine, err := in.openBoth(cmd.Context(), f, args)

@@ -48,11 +48,12 @@ func (m Manual) Request() reconcile.Request {
 type Scope struct {
 	Apps      []string `json:"app,omitempty" jsonschema_description:"Globs of application names. With none, all that the caller may read."`
 	Resources []string `json:"resource,omitempty" jsonschema_description:"Only these objects, as KIND/[NAMESPACE/]NAME, with no hooks."`
+	Hooks     bool     `json:"hooks,omitempty" jsonschema_description:"Run the hooks even if nothing has changed."`
 }
 
 // ScopeOf returns that part of a request.
 func ScopeOf(r reconcile.Request) Scope {
-	scope := Scope{Apps: r.Apps}
+	scope := Scope{Apps: r.Apps, Hooks: r.Hooks}
 	for _, pattern := range r.Objects {
 		scope.Resources = append(scope.Resources, pattern.String())
 	}
@@ -61,7 +62,10 @@ func ScopeOf(r reconcile.Request) Scope {
 
 // Narrow returns a request within the scope.
 func (s Scope) Narrow(r reconcile.Request) (reconcile.Request, error) {
-	r.Apps = s.Apps
+	r.Apps, r.Hooks = s.Apps, s.Hooks
+	if s.Hooks && len(s.Resources) > 0 {
+		return r, reconcile.Refuse("a sync of chosen objects runs no hooks; leave out hooks or resource")
+	}
 	for _, text := range s.Resources {
 		pattern, err := parsePattern(text)
 		if err != nil {

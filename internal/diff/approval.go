@@ -93,7 +93,7 @@ func (d *draft) holdFollowers() {
 		case !s.Runs() && s.Hold == nil:
 		case s.Hold.Blocks() && s.Writes() && write == nil:
 			write = s
-		case s.Hold != nil && s.Action == Delete && deletion == nil && (s.Hold.Blocks() || d.Leaves()):
+		case s.Hold != nil && s.Action == Delete && deletion == nil && (s.Hold.Blocks() || s.Hold.Is(hold.Deleting) || d.Leaves()):
 			deletion = s
 		case s.Hold != nil:
 		case write != nil && write.Stage != s.Stage:

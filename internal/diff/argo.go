@@ -28,7 +28,7 @@ func argoController(namespace string) object.Ref {
 // predecessors names those whose fields a write takes over. kubectl counts only
 // when an object is first taken, since afterwards its fields are a person's additions.
 func (p *Planner) predecessors(options api.SyncOptions, live *unstructured.Unstructured) target.Predecessors {
-	from := target.Predecessors{Managers: argoManagers(), Label: p.fleet.Config.Tracking.Label}
+	from := target.Predecessors{Managers: append(argoManagers(), target.DeploymentTools()...), Label: p.fleet.Config.Tracking.Label}
 	if ownerOf(live).Root == "" && options.Value("ClientSideApplyMigration") != "false" {
 		from.Managers = append(from.Managers, "kubectl-client-side-apply")
 	}

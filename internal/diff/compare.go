@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -25,8 +26,8 @@ type question struct {
 	proposal target.Proposal
 	ignored  *ignore.Fields
 	note     note
-	// settled says that the object was as declared, and edited that only its declaration has changed since.
-	settled, edited bool
+	// settled says that the object was as declared.
+	settled bool
 }
 
 // recall compares a claim from memory, or else returns what to ask. The proposal says only what is live, and how to ask.
@@ -36,20 +37,29 @@ func (p *Planner) recall(ctx context.Context, c claim, proposal target.Proposal)
 	if known = known && proposal.Offline == "" && live != nil; known && last.digest == c.app.Digest && last.version == live.GetResourceVersion() && last.version != "" {
 		return last.comparison(), nil, nil
 	}
-	q := &question{memory: memory, key: key, ignored: slices.Concat(c.app.Ignore, p.fleet.Config.Ignore).For(key, p.fleet.Workers)}
-	var err error
-	if q.proposal, err = p.propose(ctx, c, proposal, q.ignored); err != nil || live == nil {
+	q, err := p.question(ctx, c, proposal, memory)
+	if err != nil || live == nil {
 		return comparison{}, q, err
 	}
-	q.note = note{desired: sumOf(q.proposal.Desired.Object), live: liveSum(live), digest: c.app.Digest, version: live.GetResourceVersion()}
 	if known = known && q.note.live == last.live; known && q.note.desired == last.desired {
 		q.note.result = last.result
 		memory.put(key, q.note)
 		return last.comparison(), nil, nil
 	}
 	q.settled = last.live != (sum{}) && last.comparison().desired == nil && q.ignored == nil && !q.proposal.Whole
-	q.edited = known && q.settled
+	q.proposal.Edited = known && q.settled
 	return comparison{}, q, nil
+}
+
+// question prepares a comparison, whatever memory has.
+func (p *Planner) question(ctx context.Context, c claim, proposal target.Proposal, memory *recollection) (q *question, err error) {
+	key, live := c.object.Key(), proposal.Live
+	q = &question{memory: memory, key: key, ignored: slices.Concat(c.app.Ignore, p.fleet.Config.Ignore).For(key, p.fleet.Workers)}
+	q.proposal, err = p.propose(ctx, c, proposal, q.ignored)
+	if err == nil && live != nil {
+		q.note = note{desired: sumOf(q.proposal.Desired.Object), live: liveSum(live), digest: c.app.Digest, version: live.GetResourceVersion()}
+	}
+	return q, err
 }
 
 func (n note) comparison() comparison {
@@ -65,18 +75,18 @@ func (p *Planner) ask(ctx context.Context, q *question) (comparison, error) {
 	if err != nil {
 		return comparison{desired: q.proposal.Desired}, err
 	}
-	live, result := q.proposal.Live, comparison{desired: q.proposal.Desired, Prediction: prediction}
+	live, result := q.proposal.Live, comparison{desired: cmp.Or(prediction.Instead, q.proposal.Desired), Prediction: prediction}
 	if live == nil {
 		return result, nil
 	}
 	compared, err := q.ignored.Compare(ctx, live, prediction.After)
 	if compared.Same && (len(prediction.Immutable) == 0 || q.ignored != nil) {
-		result.desired, result.After, result.Immutable, result.Overwrites = nil, nil, nil, nil
+		result.desired, result.Prediction = nil, target.Prediction{Local: prediction.Local, Claim: prediction.Claim, Additions: prediction.Additions}
 	}
 	if result.desired != nil || len(result.Additions) > 0 || !result.Claim.IsEmpty() {
 		q.note.result = &result
 	}
-	if prediction.Local == "" && !prediction.Untried && err == nil {
+	if prediction.Local == "" && !prediction.Untried && len(prediction.Displaces) == 0 && err == nil {
 		q.memory.put(q.key, q.note)
 	}
 	return result, err
@@ -87,9 +97,9 @@ func (p *Planner) propose(ctx context.Context, c claim, proposal target.Proposal
 	options, live := c.app.Spec.SyncPolicy.SyncOptions.With(c.object.Unstructured), proposal.Live
 	ours := ownerOf(live) == p.owner(c.app.Name)
 	proposal.Site, proposal.Whole, proposal.Predecessors = c.object.Site, ours && options.Is("Replace"), p.predecessors(options, live)
-	proposal.Desired = p.desired(c, live)
+	proposal.Desired, proposal.Autoscaled = p.desired(c, live), p.autoscaled[c.object.Key()]
 	if options.Is("RespectIgnoreDifferences") || (!ours && !c.object.Key().IsCRD()) {
-		proposal.Desired, err = ignored.Respect(ctx, proposal.Desired, live, append(argoManagers(), target.Manager)...)
+		proposal.Desired, err = ignored.Respect(ctx, proposal.Desired, live, append(slices.Clip(proposal.Predecessors.Managers), target.Manager)...)
 	}
 	return proposal, err
 }

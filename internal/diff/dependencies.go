@@ -57,7 +57,7 @@ func (p *Planner) unready(ctx context.Context, app *fleet.App, record *state.Rec
 		why = "cannot be read"
 	} else if !record.At(app.Digest) {
 		why = "is not synced"
-	} else if health := p.healthOf(ctx, app); !health.Ready() {
+	} else if health := p.healthOf(ctx, app).Worse(record.Made.Health()); !health.Ready() {
 		why = "is " + string(health.Status) + " (" + health.Object + ")"
 		until = health.Until
 	} else {

@@ -13,6 +13,7 @@ import (
 	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/traits"
 	"github.com/reconciler/reconciler/internal/target"
 )
 
@@ -21,6 +22,8 @@ type Cleanup struct{ Before, OnSuccess, OnFailure bool }
 
 // HookID tells a hook from its runs in other phases.
 func (s Step) HookID() string { return s.Stage.Phase.String() + " " + s.String() }
+
+func (s Step) isHook() bool { return s.Action == Run || s.Action == Ran }
 
 // isManaged is false for hooks, and for objects that are never applied.
 func isManaged(u *unstructured.Unstructured) bool {
@@ -127,8 +130,11 @@ func (d *draft) liveHook(ctx context.Context, o object.Object) *unstructured.Uns
 
 // settleHooks drops the hooks unless they are due, and checks those that stay.
 func (d *draft) settleHooks(ctx context.Context) {
-	if !d.hooksDue() {
-		d.Steps = slices.DeleteFunc(d.Steps, func(s Step) bool { return s.Action == Run || s.Action == Ran })
+	if !slices.ContainsFunc(d.Steps, Step.isHook) {
+		return
+	}
+	if !d.hooksDue(ctx) {
+		d.Steps = slices.DeleteFunc(d.Steps, Step.isHook)
 	}
 	for i, s := range d.Steps {
 		if s.Action == Run {
@@ -140,15 +146,55 @@ func (d *draft) settleHooks(ctx context.Context) {
 }
 
 // hooksDue reports whether there is a sync for the hooks to go with.
-func (d *draft) hooksDue() bool {
-	if slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Changes() && s.Runs() }) {
+func (d *draft) hooksDue(ctx context.Context) bool {
+	if slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Changes() && s.Runs() && !d.onlyMarks(s) }) {
 		return true
 	}
 	held := slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Changes() && s.Hold != nil && (s.Writes() || d.Leaves()) })
 	op, digest := d.Record.Operation, d.Application.Digest
 	unfinished := op != nil && len(op.Hooks) > 0 && (op.Digest == digest || d.Record.Synced.Digest != digest)
 	onlyHooks := len(d.Inventory) == 0 && d.Record.Synced.Digest != digest
-	return !held && (unfinished || onlyHooks || d.Leaves())
+	return !held && (unfinished || onlyHooks || d.Leaves() || d.p.options.Hooks || d.hookChanged(ctx))
+}
+
+// onlyMarks reports whether a step does no more than make an object ours, as a takeover or a rename does.
+func (d *draft) onlyMarks(s Step) bool {
+	if s.Action != Update || s.After == nil || s.IsSaaS() || ownerOf(s.Live) == d.p.owner(d.Name) {
+		return false
+	}
+	unmarked := func(u *unstructured.Unstructured) *unstructured.Unstructured {
+		u = u.DeepCopy()
+		unstructured.RemoveNestedField(u.Object, "metadata", "labels", d.p.fleet.Config.Tracking.Label)
+		if len(u.GetLabels()) == 0 {
+			u.SetLabels(nil)
+		}
+		for _, name := range []string{object.RootAnnotation, object.TrackingAnnotation, object.InstallationAnnotation, object.LastApplied, object.SensitiveAnnotation} {
+			u = object.Unannotate(u, name)
+		}
+		return u
+	}
+	return target.Same(unmarked(s.Live), unmarked(s.After))
+}
+
+// hookChanged reports whether a hook that would run is new since the last sync, or differs.
+func (d *draft) hookChanged(ctx context.Context) bool {
+	last := d.Record.Synced.Digest
+	if last == "" || last == d.Application.Digest {
+		return false
+	}
+	before, err := d.p.records.Render(ctx, d.Record.Owner(), last)
+	switch {
+	case errors.Is(err, target.ErrDenied) && d.p.options.Preview:
+		d.report(finding.At(object.Position{}, "a changed hook is not shown: the credentials may not read Secrets").As(finding.Warning))
+		return false
+	case err != nil && d.Record.Packs[last] != nil:
+		d.report(finding.At(object.Position{}, "cannot tell whether a hook has changed: %v", err).WithFix("run them with reconciler apply --hooks --app %s", d.Name))
+		return false
+	}
+	return slices.ContainsFunc(d.Application.Objects, func(o object.Object) bool {
+		runs := slices.ContainsFunc(d.Steps, func(s Step) bool { return s.Action == Run && s.Key == o.Key() && s.Stage.Phase != SyncFail })
+		return runs && !slices.ContainsFunc(before, func(old object.Object) bool { return traits.Alike(old.Unstructured, o.Unstructured) })
+	})
 }
 
 // checkHook keeps a hook from deleting an object that merely has its name.

@@ -70,12 +70,27 @@ func (d *draft) leftover(ctx context.Context, ref object.Ref) []Step {
 	case err != nil:
 		d.failf("%s: %v", ref, err)
 		return nil
-	case live == nil || d.movedInPlace(s):
+	case live == nil:
+		return d.unseen(ctx, s)
+	case d.movedInPlace(s):
 		return nil
 	default:
 		s.Version, s.Stage.Wave = live.GroupVersionKind().Version, syncwaves.Wave(live)
 		d.judgeLeftover(ctx, &s)
 	}
+	return []Step{s}
+}
+
+// unseen keeps an object in the inventory while its kind is not served, since it may still be stored.
+func (d *draft) unseen(ctx context.Context, s Step) []Step {
+	withheld, err := d.p.target.Withheld(ctx, s.Ref)
+	if err != nil {
+		d.failf("%s: %v", s.Ref, err)
+	}
+	if !withheld {
+		return nil
+	}
+	s.Remains, s.Hold = true, hold.New(hold.Unreadable, "%s has left git, and the cluster does not serve its kind now", s.Key)
 	return []Step{s}
 }
 

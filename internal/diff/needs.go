@@ -16,6 +16,8 @@ type need struct {
 	pending []Need
 	// offline says why the API server cannot judge the objects of a CRD yet.
 	offline string
+	// missing says that a Namespace does not exist, and that no application will create it.
+	missing bool
 }
 
 // definitionFor says whether an object's CRD is yet to be written.
@@ -60,13 +62,18 @@ func (d *draft) namespaceFor(ctx context.Context, o object.Object) []Need {
 	var found need
 	if d.absent(ctx, ref) {
 		found.pending = d.provide(ctx, ref, slices.Concat(d.p.claimants(ref.Key), d.p.creators[ref.Key]))
-		if found.pending == nil && len(d.After) == 0 {
-			d.report(finding.In(o, object.At("metadata", "namespace"), "namespace %s does not exist", ref.Name).
-				WithFix("declare it, or set the sync option CreateNamespace=true").As(finding.Warning))
+		found.missing = found.pending == nil && len(d.After) == 0
+		if found.missing {
+			d.report(noNamespace(o).As(finding.Warning))
 		}
 	}
 	d.needs[ref.Key] = found
 	return found.pending
+}
+
+func noNamespace(o object.Object) finding.Finding {
+	f := finding.In(o, object.At("metadata", "namespace"), "namespace %s does not exist", o.GetNamespace())
+	return f.WithFix("check its spelling, declare it, or set the sync option CreateNamespace=true")
 }
 
 // absent is false where we may not look: credentials for one namespace cannot read Namespaces.

@@ -3,6 +3,7 @@ package diff
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/argoproj/gitops-engine/pkg/sync/syncwaves"
@@ -28,8 +29,8 @@ type pair struct {
 	err      error
 }
 
-// compareObjects gives each declared object a step. Only the predictions run in parallel.
-func (d *draft) compareObjects(ctx context.Context) {
+// compareObjects gives each declared object a step, and returns their pairs in the same order. Only the predictions run in parallel.
+func (d *draft) compareObjects(ctx context.Context) []*pair {
 	var pairs, outside, open []*pair
 	for _, o := range d.Application.Objects {
 		if !isManaged(o.Unstructured) {
@@ -52,23 +53,27 @@ func (d *draft) compareObjects(ctx context.Context) {
 	}
 	d.forecast(ctx, outside)
 	for _, pair := range pairs {
-		if pair.proposal != nil {
-			d.decide(ctx, pair)
+		step := pair.step
+		if pair.proposal != nil && !pair.refused() {
+			step = d.decide(ctx, pair)
 		}
-		if d.Steps = append(d.Steps, pair.step); pair.step.Action != Spent {
-			d.Inventory = append(d.Inventory, pair.step.Ref)
+		d.Steps = append(d.Steps, step)
+		if step.Action != Spent {
+			d.Inventory = append(d.Inventory, step.Ref)
 		}
 	}
+	return pairs
+}
+
+// refused reports whether the API server has refused the write. That may be for an object which the plan deletes.
+func (p *pair) refused() bool {
+	return p.err != nil && p.result.desired != nil && !errors.Is(p.err, target.ErrUnknownKind)
 }
 
 // predictLone spares the dry run of an object that surely differs, since its write will be all that there is to do.
 func (d *draft) predictLone(ctx context.Context, lone *pair) {
-	if q := lone.question; q.edited {
-		lone.result = comparison{desired: q.proposal.Desired, Prediction: target.Prediction{Untried: true}}
-	} else {
-		q.proposal.Hasty = true
-		lone.result, lone.err = d.p.ask(ctx, q)
-	}
+	lone.question.proposal.Hasty = true
+	lone.result, lone.err = d.p.ask(ctx, lone.question)
 	d.Untried = lone.result.Untried
 }
 
@@ -102,6 +107,9 @@ func (d *draft) pair(ctx context.Context, o object.Object) *pair {
 		if runsOnce(o.Unstructured) && d.judgeRun(ctx, o, &pair.step) {
 			break
 		}
+		if expires(o.Unstructured) && d.judgeExpiring(ctx, o, &pair.step) {
+			break
+		}
 		pair.proposal = &target.Proposal{Live: live, As: d.As, Quick: !d.p.options.Manual}
 		if terminating(live) {
 			pair.proposal.Live, pair.proposal.Quick = nil, true
@@ -112,8 +120,8 @@ func (d *draft) pair(ctx context.Context, o object.Object) *pair {
 }
 
 // decide turns a prediction into an action.
-func (d *draft) decide(ctx context.Context, pair *pair) {
-	o, s := pair.object, &pair.step
+func (d *draft) decide(ctx context.Context, pair *pair) Step {
+	o, s := pair.object, new(pair.step)
 	s.Desired, s.Prediction = pair.result.desired, pair.result.Prediction
 	switch {
 	case errors.Is(pair.err, target.ErrUnknownKind):
@@ -136,9 +144,10 @@ func (d *draft) decide(ctx context.Context, pair *pair) {
 		s.Action = Update
 	}
 	if s.Writes() {
-		s.Needs = append(s.Needs, d.namespaceFor(ctx, o)...)
+		s.Needs = slices.Concat(s.Needs, d.namespaceFor(ctx, o))
 		s.Hold = d.takeover(ctx, s.Live)
 	}
+	return *s
 }
 
 // recreates is false for an object that only changes hands.

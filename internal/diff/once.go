@@ -44,6 +44,7 @@ func (d *draft) root(ctx context.Context) *state.Root {
 // judgeRun reports whether an object that runs once needs no comparison, since it has been started.
 func (d *draft) judgeRun(ctx context.Context, o object.Object, s *Step) bool {
 	run := runOf(o)
+	s.Once = true
 	last, recorded := d.root(ctx).Run(run.Key)
 	switch {
 	case recorded && last.Digest != run.Digest && (s.Live != nil || !last.Doubt):
@@ -122,10 +123,13 @@ func (p *Planner) Managed(ctx context.Context, app *fleet.App) []object.Ref {
 
 // spent is false where anything cannot be read, which the object's health then tells.
 func (p *Planner) spent(ctx context.Context, o object.Object) bool {
-	if !runsOnce(o.Unstructured) {
+	if !runsOnce(o.Unstructured) && !expires(o.Unstructured) {
 		return false
 	}
 	live, liveErr := p.target.Get(ctx, o.Ref())
+	if expires(o.Unstructured) { // the record says whether it has failed
+		return (live == nil || terminating(live)) && liveErr == nil
+	}
 	root, err := p.records.Root(ctx, p.fleet.Identity)
 	if live != nil || liveErr != nil || err != nil {
 		return false

@@ -45,6 +45,7 @@ func arrange(steps []Step) {
 	reverseDeletions(steps)
 	for hoist(steps) {
 	}
+	makeWay(steps)
 	ranks := kindRanks()
 	rank := func(s Step) int {
 		if s.IsSaaS() { // they order themselves

@@ -88,6 +88,7 @@ type App struct {
 	Installed     bool
 	Inventory     []object.Ref
 	Pending       state.Pending
+	Made          state.MadeList
 	DeletionHooks bool
 	// Started lists the objects that run once, and were found live with no record of it.
 	Started []state.Run

@@ -26,6 +26,8 @@ type Target interface {
 	Census(ctx context.Context, site object.Site, namespace string) ([]*unstructured.Unstructured, error)
 	Reach(ctx context.Context, site object.Site) (version string, err error)
 	Serves(ctx context.Context, ref object.Ref) (bool, error)
+	// Withheld reports whether objects of a kind may be stored, although it is not served.
+	Withheld(ctx context.Context, ref object.Ref) (bool, error)
 	// Dependents gives, for each stored SaaS object, those that it must outlive.
 	Dependents(ctx context.Context) (map[object.Key][]object.Key, error)
 	Forecast(ctx context.Context, batch external.Batch) map[object.Key]*external.Forecast
@@ -54,6 +56,8 @@ type Options struct {
 	Preview bool
 	// Trust lets a preview run providers and modules that were never applied.
 	Trust bool
+	// Hooks runs the hooks even if nothing has changed.
+	Hooks bool
 	// Rollback runs no hooks, and passes suspensions and dependencies.
 	Rollback bool
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/fleet"
@@ -26,7 +27,7 @@ func (d *draft) whyKept(s Step) string {
 
 // whyWaiting returns why a leftover is not deleted for now, or nil.
 func (d *draft) whyWaiting(ctx context.Context, s Step) *hold.Hold {
-	for _, rule := range []func(context.Context, Step) *hold.Hold{d.exempt, d.pruningOff, d.mayHaveMoved} {
+	for _, rule := range []func(context.Context, Step) *hold.Hold{d.underWay, d.exempt, d.pruningOff, d.mayHaveMoved} {
 		if h := rule(ctx, s); h != nil {
 			return h
 		}
@@ -101,6 +102,18 @@ func (d *draft) leftByNamesake(Step) string {
 		return "its application left git without the resources finalizer"
 	}
 	return ""
+}
+
+// underWay keeps a finalizer that never clears from stalling each later sync. Only the removal of an application waits for it.
+func (d *draft) underWay(_ context.Context, s Step) *hold.Hold {
+	if !terminating(s.Live) || d.Leaves() {
+		return nil
+	}
+	finalizers := s.Live.GetFinalizers()
+	if len(finalizers) == 0 {
+		return hold.New(hold.Deleting, "%s is being deleted", s.Key)
+	}
+	return hold.New(hold.Deleting, "%s is being deleted, and waits for its finalizers: %s", s.Key, strings.Join(finalizers, ", "))
 }
 
 func (d *draft) exempt(_ context.Context, s Step) *hold.Hold {

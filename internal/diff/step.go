@@ -29,7 +29,7 @@ const (
 	Unchanged Action = "unchanged"
 	// Unknown is for an object that the credentials may not read.
 	Unknown Action = "unknown"
-	// Spent is for an object that runs once, has done so, and is gone.
+	// Spent is for an object that has run and is gone: one that runs once, or a Job that has expired.
 	Spent Action = "spent"
 	// Skipped is for a SaaS object in a sandbox.
 	Skipped Action = "skipped"
@@ -71,8 +71,13 @@ type Step struct {
 	target.Prediction
 	// Forecast is a declared SaaS object's.
 	Forecast *external.Forecast
-	// Run is set for the creation of an object that runs once.
-	Run *state.Run
+	// Once marks an object that runs once, and Run is set for its creation.
+	Once bool
+	Run  *state.Run
+	// Made is what the record notes once the object is written, if anything.
+	Made *state.Made
+	// Postponed says that the step was moved behind the other writes. It does not wait for their health.
+	Postponed bool
 	// Untracked marks the Namespace of CreateNamespace, which belongs to nobody.
 	Untracked bool
 	// Remains keeps an object in the inventory although it is not deleted now.

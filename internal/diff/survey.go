@@ -24,6 +24,8 @@ type survey struct {
 	// heirs gives the new name of each SaaS object that is renamed.
 	heirs  map[object.Key]object.Key
 	failed []*fleet.App
+	// autoscaled holds the workloads that a declared autoscaler scales.
+	autoscaled map[object.Key]bool
 	// awaited holds those that others depend on.
 	awaited map[string]bool
 	// followed holds the projects as an overridden loop last read them.
@@ -35,7 +37,7 @@ func surveyOf(f *fleet.Fleet, overridden *state.Root) survey {
 		claims: claimsOf(f.Apps), tenants: map[object.Key]*fleet.App{},
 		creators: map[object.Key][]*fleet.App{}, followed: map[string]*fleet.Project{},
 		readers: map[object.Key][]*fleet.App{}, heirs: map[object.Key]object.Key{}, queues: map[queue][]claim{},
-		takes: map[string][]object.Key{}, awaited: map[string]bool{},
+		takes: map[string][]object.Key{}, awaited: map[string]bool{}, autoscaled: map[object.Key]bool{},
 	}
 	for _, app := range f.Apps {
 		if app.Failed() {
@@ -71,6 +73,10 @@ func (s *survey) add(app *fleet.App) {
 		key := o.Key()
 		if q := queueOf(key.Cluster, o.Unstructured); q.name != "" {
 			s.queues[q], s.awaited[app.Name] = append(s.queues[q], claim{app, o}), true
+		}
+		if scaled, isScaler := object.ScaleTarget(o.Unstructured); isScaler {
+			scaled.Cluster = key.Cluster
+			s.autoscaled[scaled] = true
 		}
 		if external.Is(key) {
 			s.addSaaS(app, key, external.SpecOf(o.Unstructured))

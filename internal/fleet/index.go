@@ -15,7 +15,7 @@ type Index struct {
 	Hashes []uint64
 	// Enclosures lists the Namespaces that the objects are in.
 	Enclosures []object.Key
-	// Special lists the objects that have to do with others: SaaS objects, what they may read, and those in a queue.
+	// Special lists the objects that have to do with others: SaaS objects, what they may read, autoscalers, and those in a queue.
 	Special []object.Object
 }
 
@@ -26,7 +26,8 @@ func indexOf(objects []object.Object) *Index {
 		if index.Hashes[i] = key.Hash(); !slices.Contains(index.Enclosures, key.Enclosure()) {
 			index.Enclosures = append(index.Enclosures, key.Enclosure())
 		}
-		if external.Is(key) || external.IsDefinition(key) || key.IsNamespace() || key.IsSecret() || object.Annotation(o.Unstructured, api.QueueAnnotation) != "" {
+		_, isScaler := object.ScaleTarget(o.Unstructured)
+		if isScaler || external.Is(key) || external.IsDefinition(key) || key.IsNamespace() || key.IsSecret() || object.Annotation(o.Unstructured, api.QueueAnnotation) != "" {
 			index.Special = append(index.Special, o)
 		}
 	}

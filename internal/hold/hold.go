@@ -26,6 +26,8 @@ const (
 	NotSelected  Cause = "not-selected"
 	Spared       Cause = "spared"
 	Unreadable   Cause = "unreadable"
+	// Deleting is for a deletion that has begun, and for those that come after it.
+	Deleting Cause = "deleting"
 )
 
 // Hold says why a change waits, and what would release it.

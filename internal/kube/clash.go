@@ -76,7 +76,7 @@ func claim(live *unstructured.Unstructured, clashes []extra) *unstructured.Unstr
 func own(live *unstructured.Unstructured, managers []metav1.ManagedFieldsEntry, ours, claimed *fieldpath.Set) *unstructured.Unstructured {
 	var entries []metav1.ManagedFieldsEntry
 	for _, entry := range managers {
-		if entry.Manager == target.Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" {
+		if isOurs(entry) {
 			ours = ours.Union(fieldsOf(entry))
 		} else {
 			entries = append(entries, withFields(entry, fieldsOf(entry).RecursiveDifference(claimed)))
@@ -102,6 +102,19 @@ func withFields(entry metav1.ManagedFieldsEntry, set *fieldpath.Set) metav1.Mana
 	return entry
 }
 
+func isOurs(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == target.Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+}
+
+// ourFields returns those that we have applied.
+func ourFields(live *unstructured.Unstructured) *fieldpath.Set {
+	entries := live.GetManagedFields()
+	if i := slices.IndexFunc(entries, isOurs); i >= 0 {
+		return fieldsOf(entries[i])
+	}
+	return fieldpath.NewSet()
+}
+
 // takeClaim makes the fields that a write claims ours.
 func (c *Cluster) takeClaim(ctx context.Context, w target.Write) error {
 	live, err := c.Get(ctx, object.RefOf(w.Desired))
@@ -112,8 +125,15 @@ func (c *Cluster) takeClaim(ctx context.Context, w target.Write) error {
 	if err != nil {
 		return err
 	}
-	inherited, _ := m.inherit(live, w.Claim.Predecessors)
+	claimed, _ := c.repairVersions(ctx, live)
+	claimed, _ = m.inherit(claimed, w.Claim.Predecessors)
+	if w.Claim.Replicas {
+		claimed = giveUpReplicas(claimed)
+	}
+	if w.Claim.Leftovers {
+		claimed = takeOver(claimed, m.leftovers(claimed, w.Desired))
+	}
 	clashes := slices.DeleteFunc(m.extras(live, w.Desired), func(e extra) bool { return !slices.Contains(w.Claim.Clashes, e.String()) })
 	c.writes.Add(1)
-	return c.write(ctx, live, w.As, patching(live, "managedFields", claim(inherited, clashes).GetManagedFields()))
+	return c.write(ctx, live, w.As, patching(live, "managedFields", claim(claimed, clashes).GetManagedFields()))
 }

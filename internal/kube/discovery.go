@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientdiscovery "k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
 
 	"github.com/reconciler/reconciler/internal/kinds"
 	"github.com/reconciler/reconciler/internal/object"
@@ -187,4 +190,53 @@ func (c *Cluster) definition(ctx context.Context, r resource) (*kinds.Definition
 		c.discovery.definitions.Store(name, definition)
 	}
 	return definition, err
+}
+
+// Withheld reports whether a kind is not served although its CRD exists. Its objects are then stored, and cannot be seen.
+func (c *Cluster) Withheld(ctx context.Context, gvk schema.GroupVersionKind) (bool, error) {
+	if c.scheme.Recognizes(gvk) {
+		return false, nil
+	}
+	c.discovery.found.Delete(gvk) // a watch learns only later that its kind has gone
+	if _, err := c.discovery.findAny(ctx, gvk); !errors.Is(err, target.ErrUnknownKind) {
+		return false, err
+	}
+	names, err := c.definitionNames(ctx)
+	if apierrors.IsForbidden(err) {
+		return true, nil
+	}
+	for _, name := range names {
+		if _, group, _ := strings.Cut(name, "."); group != gvk.Group {
+			continue
+		}
+		crd, err := c.Get(ctx, object.CRDRef(name))
+		if err != nil {
+			return false, err
+		}
+		if crd == nil {
+			continue
+		}
+		if kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind"); kind == gvk.Kind {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// definitionNames lists the CRDs without their schemas, which are large.
+func (c *Cluster) definitionNames(ctx context.Context) (names []string, _ error) {
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return nil, err
+	}
+	list, err := call(ctx, c, func(ctx context.Context) (*metav1.PartialObjectMetadataList, error) {
+		return client.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).List(ctx, metav1.ListOptions{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range list.Items {
+		names = append(names, item.Name)
+	}
+	return names, nil
 }

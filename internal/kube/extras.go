@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/target"
@@ -23,7 +22,7 @@ type extra struct {
 func (e extra) String() string { return strings.TrimPrefix(e.path.String(), ".") }
 
 func (m *merger) fieldSet(u *unstructured.Unstructured) *fieldpath.Set {
-	if value, err := m.types.ObjectToTyped(&unstructured.Unstructured{Object: target.Content(u)}, typed.AllowDuplicates); err == nil {
+	if value, err := m.typed(u); err == nil {
 		if set, err := value.ToFieldSet(); err == nil {
 			return set
 		}

@@ -24,6 +24,8 @@ func (m *merger) inherit(live *unstructured.Unstructured, from target.Predecesso
 		case !slices.Contains(from.Managers, entry.Manager) || entry.Subresource != "":
 			others = append(others, entry)
 			continue
+		case slices.Contains(target.DeploymentTools(), entry.Manager): // their labels and annotations stay, for the way back
+			inherited = inherited.Union(fieldsOf(entry).RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"))))
 		case entry.Operation == metav1.ManagedFieldsOperationApply:
 			inherited = inherited.Union(fieldsOf(entry))
 		default:

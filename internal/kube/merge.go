@@ -33,6 +33,8 @@ type merger struct {
 	exact bool
 	// finish turns the field manager's result into what the server would store.
 	finish func(runtime.Object) (*unstructured.Unstructured, error)
+	// withDefaults returns a copy of an object with the server's defaults.
+	withDefaults func(*unstructured.Unstructured) (*unstructured.Unstructured, error)
 }
 
 type mergerKey struct {
@@ -76,8 +78,23 @@ func (c *Cluster) builtinMerger(gvk schema.GroupVersionKind) (*merger, error) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(versioned)
 		return &unstructured.Unstructured{Object: content}, err
 	}
-	var err error
 	hub := schema.GroupVersion{Group: gvk.Group, Version: runtime.APIVersionInternal}
+	m.withDefaults = func(u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		versioned, err := c.scheme.New(gvk)
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, versioned)
+		}
+		if err != nil {
+			return nil, err
+		}
+		c.scheme.Default(versioned)
+		internal, err := c.scheme.ConvertToVersion(versioned, hub) // the way there and back fills in aliases
+		if err != nil {
+			return nil, err
+		}
+		return m.finish(internal)
+	}
+	var err error
 	m.fields, err = managedfields.NewDefaultFieldManager(m.types, c.scheme, c.scheme, c.scheme, gvk, hub, "", nil)
 	return m, err
 }
@@ -108,6 +125,7 @@ func unstructuredMerger(m *merger, gvk schema.GroupVersionKind, setDefaults func
 		setDefaults(u)
 		return u, nil
 	}
+	m.withDefaults = func(u *unstructured.Unstructured) (*unstructured.Unstructured, error) { return m.finish(u) }
 	var err error
 	m.fields, err = managedfields.NewDefaultCRDFieldManager(m.types, sameVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),
 		unstructuredscheme.NewUnstructuredCreator(), gvk, gvk.GroupVersion(), "", nil)

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -20,11 +21,12 @@ import (
 // cannot be asked, the answer is local and says why. An error means that the
 // write would fail.
 func (c *Cluster) Predict(ctx context.Context, p target.Proposal) (target.Prediction, error) {
-	predict := c.predictUpdate
-	if p.Live == nil {
-		predict = c.predictCreation
+	prediction, err := c.predict(ctx, p)
+	if len(p.Leaving) > 0 && (err != nil || prediction.Local != "") {
+		if displacing, ok := c.predictDisplacing(ctx, p, err, prediction.Local); ok {
+			prediction, err = displacing, nil
+		}
 	}
-	prediction, err := predict(ctx, p)
 	if errors.Is(err, target.ErrUnknownKind) {
 		return prediction, err
 	}
@@ -35,6 +37,17 @@ func (c *Cluster) Predict(ctx context.Context, p target.Proposal) (target.Predic
 		prediction.Overwrites = overwrites(p.Live, prediction.After, p.Predecessors.Managers)
 	}
 	return prediction, withoutSecrets(err, p.Desired, p.Live)
+}
+
+func (c *Cluster) predict(ctx context.Context, p target.Proposal) (target.Prediction, error) {
+	if p.Live == nil {
+		return c.predictCreation(ctx, p)
+	}
+	instead := withoutFilled(p.Live, p.Desired, p.Predecessors.Managers)
+	p.Desired = cmp.Or(instead, p.Desired)
+	prediction, err := c.predictUpdate(ctx, p)
+	prediction.Instead = instead
+	return prediction, err
 }
 
 func (c *Cluster) predictCreation(ctx context.Context, p target.Proposal) (target.Prediction, error) {
@@ -73,41 +86,78 @@ func unconfirmed(err error) (reason string, fault error) {
 	return "", err
 }
 
+// update is a write as it is worked out in this process.
+type update struct {
+	// claimed is the live object with the claim on record, and after is what the write makes of it.
+	claimed, after *unstructured.Unstructured
+	claim          target.Claim
+	// err says why there is no after.
+	err error
+}
+
+// workOut decides what a write must take from other writers, or give to them.
+func (c *Cluster) workOut(ctx context.Context, m *merger, p target.Proposal) (u update, err error) {
+	live := p.Live
+	p.Live, u.claim.Versions = c.repairVersions(ctx, live)
+	p.Live, u.claim.Predecessors = m.inherit(p.Live, p.Predecessors)
+	if u.claim.Replicas, err = c.losesReplicas(ctx, p); u.claim.Replicas {
+		p.Live = giveUpReplicas(p.Live)
+	}
+	u.claimed = p.Live
+	u.after, u.err = m.apply(u.claimed, p.Desired)
+	if err != nil || u.err != nil || (target.Same(u.after, live) && ourFields(u.after).Equals(ourFields(u.claimed))) {
+		return u, err
+	}
+	if leftovers := m.leftovers(u.claimed, p.Desired); !leftovers.Empty() {
+		claimed := takeOver(u.claimed, leftovers)
+		if after, err := m.apply(claimed, p.Desired); err == nil && !target.Same(after, u.after) {
+			u.claimed, u.after, u.claim.Leftovers = claimed, after, true
+		}
+	}
+	if p.Whole && !target.Same(u.after, live) {
+		others := m.othersFields(u.claimed, p.Desired)
+		u.claimed, u.claim.Clashes = claim(u.claimed, others), names(others)
+		u.after, u.err = m.apply(u.claimed, p.Desired)
+	}
+	return u, nil
+}
+
 func (c *Cluster) predictUpdate(ctx context.Context, p target.Proposal) (target.Prediction, error) {
 	m, err := c.merger(ctx, p.Desired.GroupVersionKind(), p.Offline != "")
 	if err != nil {
 		return target.Prediction{}, err
 	}
-	live, prediction := p.Live, target.Prediction{Local: p.Offline}
-	p.Live, prediction.Claim.Predecessors = m.inherit(live, p.Predecessors)
-	local, localErr := m.apply(p.Live, p.Desired)
-	unchanged := localErr == nil && target.Same(local, live)
-	if p.Whole && !unchanged && localErr == nil {
-		others := m.othersFields(p.Live, p.Desired)
-		p.Live, prediction.Claim.Clashes = claim(p.Live, others), names(others)
-		local, localErr = m.apply(p.Live, p.Desired)
+	u, err := c.workOut(ctx, m, p)
+	if err != nil {
+		return target.Prediction{}, err
 	}
-	prediction.After, prediction.Additions = local, m.additions(p.Live, p.Desired)
-	if p.Offline != "" || (unchanged && m.exact) {
-		return prediction, localErr
-	}
-	if prediction.Untried = p.Hasty && localErr == nil && prediction.Claim.IsEmpty() && len(overwrites(live, local, nil)) > 0; prediction.Untried {
+	live := p.Live
+	p.Live = u.claimed
+	prediction := target.Prediction{Local: p.Offline, After: u.after, Claim: u.claim, Additions: m.additions(p.Live, p.Desired)}
+	switch {
+	case u.err == nil && endsHeadless(p.Live, p.Desired):
+		prediction.Immutable = []string{"spec.clusterIP"}
+		return prediction, c.tryAnew(ctx, p)
+	case p.Offline != "" || (u.err == nil && m.exact && target.Same(u.after, live)):
+		return prediction, u.err
+	case p.Hasty && u.err == nil && u.claim.IsEmpty() && (p.Edited || len(overwrites(live, u.after, nil)) > 0):
+		prediction.Untried = true
 		return prediction, nil
 	}
 	try := applying(p.Desired, true)
-	if !prediction.Claim.IsEmpty() && localErr == nil { // the server does not know of the claim yet
-		try = updating(local, true)
+	if !u.claim.IsEmpty() && u.err == nil { // the server does not know of the claim yet
+		try = updating(u.after, true)
 	}
 	confirmed, err := c.ask(ctx, p.Desired, p.As, try)
-	if apierrors.IsInvalid(err) && localErr == nil {
-		explained, err := c.explain(ctx, m, p, local, err)
-		explained.Claim.Predecessors = prediction.Claim.Predecessors
-		explained.Claim.Clashes = append(explained.Claim.Clashes, prediction.Claim.Clashes...)
+	if apierrors.IsInvalid(err) && u.err == nil {
+		explained, err := c.explain(ctx, m, p, u.after, err)
+		u.claim.Clashes = append(explained.Claim.Clashes, u.claim.Clashes...)
+		explained.Claim = u.claim
 		return explained, err
 	}
 	if err == nil {
 		prediction.After = confirmed
-	} else if localErr == nil {
+	} else if u.err == nil {
 		prediction.Local, err = unconfirmed(err)
 	}
 	return prediction, err
@@ -120,9 +170,7 @@ func (c *Cluster) explain(ctx context.Context, m *merger, p target.Proposal, loc
 	if prediction, ok := c.resolveClash(ctx, m, p, causes); ok {
 		return prediction, nil
 	}
-	// A creation is validated before its name is looked up. So this answer
-	// proves that the object is sound, and that only the change is refused.
-	if _, err := c.ask(ctx, p.Desired, p.As, creating(p.Desired, true)); !apierrors.IsAlreadyExists(err) || len(causes) == 0 {
+	if len(causes) == 0 || c.tryAnew(ctx, p) != nil {
 		return target.Prediction{}, invalid
 	}
 	if slices.Equal(causes, []string{"spec"}) {

@@ -157,7 +157,7 @@ func (c *Cluster) Delete(ctx context.Context, d target.Deletion) error {
 	err := c.write(behind(ctx, d.Gate), d.Live, d.As, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return nil, client.Delete(ctx, d.Live.GetName(), options)
 	})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // otherwise its kind is not served, and it is still stored
 		return nil
 	}
 	return err

@@ -153,3 +153,10 @@ func (r Ref) Stub() *unstructured.Unstructured {
 	u.SetName(r.Name)
 	return u
 }
+
+// ScaleTarget returns the workload that an autoscaler scales: that of a HorizontalPodAutoscaler, or of KEDA's ScaledObject.
+func ScaleTarget(u *unstructured.Unstructured) (Key, bool) {
+	to, _, _ := unstructured.NestedStringMap(u.Object, "spec", "scaleTargetRef")
+	gvk := schema.FromAPIVersionAndKind(cmp.Or(to["apiVersion"], "apps/v1"), cmp.Or(to["kind"], "Deployment"))
+	return Key{Group: gvk.Group, Kind: gvk.Kind, Namespace: u.GetNamespace(), Name: to["name"]}, to["name"] != ""
+}

@@ -35,6 +35,8 @@ type World struct {
 	Unreadable, Refused, Unwritable map[string]error
 	// Predictions overrides what a dry run says.
 	Predictions map[string]target.Prediction
+	// Unserved is a kind that the cluster does not serve.
+	Unserved string
 	// Healths gives the objects that are not healthy.
 	Healths map[string]target.HealthStatus
 
@@ -112,6 +114,16 @@ func (w *World) Predict(ctx context.Context, p target.Proposal) (target.Predicti
 		return prediction, w.Refused[name]
 	}
 	return w.Target.Predict(ctx, p)
+}
+
+// Rehearse is a dry run at the time of the write.
+func (w *World) Rehearse(_ context.Context, p target.Proposal) error {
+	return cmp.Or(w.Refused[p.Desired.GetName()], w.Unwritable[p.Desired.GetName()])
+}
+
+// Withheld reports whether an object's kind is not served.
+func (w *World) Withheld(_ context.Context, ref object.Ref) (bool, error) {
+	return ref.Kind == w.Unserved, nil
 }
 
 // Changed leaves a waiter to its timer.

@@ -83,6 +83,14 @@ func (t *Targets) Serves(ctx context.Context, ref object.Ref) (bool, error) {
 	return on(ctx, t, ref.Site(), func(c *kube.Cluster) (bool, error) { return c.Serves(ctx, ref.GroupVersionKind()) })
 }
 
+// Withheld reports whether objects of a reference's kind may be stored on its cluster, and cannot be seen.
+func (t *Targets) Withheld(ctx context.Context, ref object.Ref) (bool, error) {
+	if external.Is(ref.Key) {
+		return false, nil
+	}
+	return on(ctx, t, ref.Site(), func(c *kube.Cluster) (bool, error) { return c.Withheld(ctx, ref.GroupVersionKind()) })
+}
+
 // Get returns a live object, or nil if there is none. It must not be modified.
 func (t *Targets) Get(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
 	if external.Is(ref.Key) {
@@ -116,6 +124,11 @@ func (t *Targets) Census(ctx context.Context, site object.Site, namespace string
 // Predict says what a write would lead to.
 func (t *Targets) Predict(ctx context.Context, p target.Proposal) (target.Prediction, error) {
 	return on(ctx, t, p.Site, func(c *kube.Cluster) (target.Prediction, error) { return c.Predict(ctx, p) })
+}
+
+// Rehearse fails unless a write would be taken now.
+func (t *Targets) Rehearse(ctx context.Context, p target.Proposal) error {
+	return t.do(ctx, p.Site, func(c *kube.Cluster) error { return c.Rehearse(ctx, p) })
 }
 
 // Apply makes an object as desired.

@@ -119,6 +119,8 @@ func (clusters) Reach(context.Context, object.Site) (string, error) { return "",
 
 func (clusters) Serves(context.Context, object.Ref) (bool, error) { return true, nil }
 
+func (clusters) Withheld(context.Context, object.Ref) (bool, error) { return false, nil }
+
 func (clusters) Dependents(context.Context) (map[object.Key][]object.Key, error) { return nil, nil }
 
 // records is the world as a plan's records.

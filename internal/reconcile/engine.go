@@ -156,6 +156,8 @@ type Request struct {
 	OverrideWindow string
 	// Trust lets a preview run providers and modules that were never applied.
 	Trust bool
+	// Hooks runs the hooks even if nothing has changed.
+	Hooks bool
 	// Wait waits for health after the sync.
 	Wait bool
 }
@@ -174,7 +176,7 @@ func (r Request) checkExpected(plan *diff.Plan) error {
 func (e *Engine) options(r Request, manual bool) diff.Options {
 	return diff.Options{
 		Selected: r.picks, Now: e.Now, Manual: manual, Objects: r.Objects,
-		Prune: r.Prune, Adopt: r.Adopt, Approved: r.Approved, OverrideWindow: r.OverrideWindow, Trust: r.Trust,
+		Prune: r.Prune, Adopt: r.Adopt, Approved: r.Approved, OverrideWindow: r.OverrideWindow, Trust: r.Trust, Hooks: r.Hooks,
 	}
 }
 

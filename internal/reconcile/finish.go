@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,11 @@ func (o *operation) finish(ctx context.Context, outcome Outcome) error {
 		record.Writer, record.Turn = "", record.Turn+1
 		record.Operation.Ended = o.now()
 		record.Stored(plan.Application.Digest, o.packs)
+		for _, s := range outcome.Done {
+			if s.Made != nil {
+				record.Made = record.Made.With(*s.Made)
+			}
+		}
 		if _, interrupted := errors.AsType[*apply.Interrupted](outcome.Err); interrupted {
 			event = o.paused(record, outcome.Err)
 		} else if outcome.Err != nil {
@@ -69,17 +75,22 @@ func (o *operation) failed(record *state.Record, cause error) state.Event {
 	return state.Event{Reason: "SyncFailed", Message: message, Warning: true}
 }
 
-// succeeded narrows the inventory. Every deletion was waited for, so those objects are gone.
+// succeeded takes the objects that are gone out of the inventory.
 func (o *operation) succeeded(record *state.Record, done []diff.Step) state.Event {
 	deleted := map[object.Key]bool{}
 	for _, s := range done {
-		if s.Action == diff.Delete {
+		if s.Action == diff.Delete && !slices.Contains(o.unfinished, s.Key) {
 			deleted[s.Key] = true
 		}
 	}
 	record.Inventory = slices.DeleteFunc(slices.Clone(record.Inventory), func(ref object.Ref) bool { return deleted[ref.Key] })
 	op, summary := record.Operation, strings.TrimPrefix(tally(done), ": ")
-	if record.Status = heldStatus(o.plan); record.Status.Hold == nil {
+	record.Status = heldStatus(o.plan)
+	if len(o.unfinished) > 0 {
+		record.Status.Sync = state.OutOfSync
+		record.Status.Hold = cmp.Or(record.Status.Hold, hold.New(hold.Deleting, "%s is being deleted", o.unfinished[0]))
+	}
+	if record.Status.Hold == nil {
 		record.Pending = state.Pending{}
 	}
 	if !o.plan.Finishes() {

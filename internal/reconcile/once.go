@@ -131,7 +131,7 @@ func (r *round) takeTurn(ctx context.Context, app *diff.App, turns map[string]*t
 		if len(app.Application.Prerequisites()) == 0 || app.Leaves() || before.Err != nil || before.Hold.Blocks() {
 			continue
 		}
-		if err := r.waiter(app.Name).Healthy(ctx, r.planner.Managed(ctx, before.Plan.Application)); err != nil {
+		if err := r.waiter(app.Name).Healthy(ctx, r.planner.Managed(ctx, before.Plan.Application), diff.Expiring(before.Plan.Application)); err != nil {
 			outcome := r.pass(ctx, app.Name, atOnce) // it records the hold
 			if outcome.Plan = cmp.Or(outcome.Plan, app); !outcome.Synced {
 				outcome.Err = errors.Join(outcome.Err, fmt.Errorf("it depends on %s: %w", name, err))
@@ -174,7 +174,7 @@ func (r *round) awaitHealth(ctx context.Context, o *Outcome) {
 			refs = append(refs, s.Ref)
 		}
 	}
-	if o.Err = r.waiter(o.Plan.Name).Healthy(ctx, refs); o.Err == nil {
+	if o.Err = r.waiter(o.Plan.Name).Healthy(ctx, refs, diff.Expiring(o.Plan.Application)); o.Err == nil {
 		o.Health = target.Healthy
 	}
 }

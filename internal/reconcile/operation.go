@@ -13,6 +13,7 @@ import (
 	"github.com/reconciler/reconciler/internal/apply"
 	"github.com/reconciler/reconciler/internal/diff"
 	"github.com/reconciler/reconciler/internal/hold"
+	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/state"
 )
 
@@ -33,6 +34,8 @@ type operation struct {
 	// packs hold the render, once this operation has stored it.
 	packs  []string
 	tenure state.Tenure
+	// unfinished lists the deletions that the sync has left to a later pass.
+	unfinished []object.Key
 }
 
 // sync records the intent, carries out the plan, and records the result.
@@ -46,9 +49,11 @@ func (r *round) sync(ctx context.Context, plan *diff.App) Outcome {
 		o.tenure.Release()
 		return outcome
 	}
-	run := &apply.Sync{Target: r.targets, Supervisor: o, Plan: plan, Operation: op, Timeout: r.Timeout}
+	run := &apply.Sync{Target: r.targets, Supervisor: o, Plan: plan, Operation: op, Timeout: r.Timeout, Patient: r.options.Manual}
 	outcome.Synced = true
-	if outcome.Done, outcome.Err = run.Run(ctx); outcome.Err != nil || !o.mayPostpone() {
+	outcome.Done, outcome.Err = run.Run(ctx)
+	o.unfinished = run.Unfinished()
+	if outcome.Err != nil || !o.mayPostpone() {
 		return o.end(ctx, outcome)
 	}
 	diff.Lighten(plan.Steps)

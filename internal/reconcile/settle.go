@@ -89,6 +89,9 @@ func (r *round) note(record *state.Record, plan *diff.App) {
 		return
 	}
 	record.Inventory, record.Installed = plan.Inventory, record.Installed || plan.Installed
+	if plan.Fate == diff.Declared {
+		record.Made = plan.Made
+	}
 	if plan.Fate != diff.Stays {
 		record.Pending = plan.Pending
 	}

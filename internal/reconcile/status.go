@@ -11,6 +11,7 @@ import (
 	"github.com/reconciler/reconciler/internal/diff"
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/hold"
+	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/pool"
 	"github.com/reconciler/reconciler/internal/state"
 	"github.com/reconciler/reconciler/internal/target"
@@ -72,7 +73,7 @@ func (e *Engine) status(ctx context.Context, targets *pool.Targets, record *stat
 	if len(record.Inventory) == 0 && record.Status.Sync == state.Unknown {
 		health = target.Health{Status: target.Unknown, Object: "application " + record.Name, Message: "it has never been applied"}
 	}
-	s := Status{Record: record, Health: health, Hold: e.holdOf(record), Resumable: e.Resumable(record)}
+	s := Status{Record: record, Health: withExpired(health, record), Hold: e.holdOf(record), Resumable: e.Resumable(record)}
 	if s.explain(root); detail {
 		s.Tree = tree.Build(ctx, targets, record.Present())
 		for _, n := range s.Tree {
@@ -87,6 +88,18 @@ func (e *Engine) status(ctx context.Context, targets *pool.Targets, record *stat
 		s.Orphans = e.newRound(f, e.options(Request{}, true)).planner.Orphans(ctx, diff.Revive(record))
 	}
 	return s, nil
+}
+
+// withExpired allows for Jobs that a controller has deleted after their run: they are not missing, and a failure stays one.
+func withExpired(health target.Health, record *state.Record) target.Health {
+	lasts := func(ref object.Ref) bool {
+		made, _ := record.Made.Find(ref.Key)
+		return made.Digest == ""
+	}
+	if health.Status == target.Missing && !slices.ContainsFunc(record.Present(), lasts) {
+		health = target.Health{Status: target.Healthy}
+	}
+	return health.Worse(record.Made.Health())
 }
 
 // holdOf takes controls from the record itself, since they change without a pass.

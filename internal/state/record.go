@@ -23,6 +23,8 @@ type Record struct {
 	// Inventory lists every object that may carry the application's mark. It is
 	// widened before a write and narrowed after a deletion, so a kill orphans nothing.
 	Inventory []object.Ref `json:"inventory,omitempty"`
+	// Made lists the declared objects that must not be created again merely because they cannot be found.
+	Made MadeList `json:"made,omitempty"`
 	// Installed says that Helm's hooks for an upgrade apply, and no longer those for an install.
 	Installed bool `json:"installed,omitempty"`
 	// Synced is the last render that was written in full.

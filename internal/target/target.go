@@ -42,6 +42,12 @@ type Proposal struct {
 	Quick bool
 	// Hasty takes on trust an update that undoes another writer's change.
 	Hasty bool
+	// Edited says that only the declaration has changed since the object was last as declared. With Hasty, that is taken on trust too.
+	Edited bool
+	// Autoscaled says that git declares an autoscaler for the object.
+	Autoscaled bool
+	// Leaving holds the live objects that the same plan deletes. A refusal that only they cause does not count.
+	Leaving []*unstructured.Unstructured
 	// Whole makes a write remove what other writers have added.
 	Whole bool
 	// Predecessors wrote the object before us.
@@ -61,10 +67,18 @@ type Claim struct {
 	Clashes []string
 	// Predecessors is set if any of them has fields.
 	Predecessors Predecessors
+	// Leftovers takes the fields that have left git, and the defaults that followed from them, which the server would keep.
+	Leftovers bool
+	// Replicas gives spec.replicas up, so that an autoscaler finds it as it is.
+	Replicas bool
+	// Versions repairs the records of writers whose API version is no longer served.
+	Versions bool
 }
 
 // IsEmpty reports whether there is nothing to take.
-func (c Claim) IsEmpty() bool { return len(c.Clashes)+len(c.Predecessors.Managers) == 0 }
+func (c Claim) IsEmpty() bool {
+	return len(c.Clashes)+len(c.Predecessors.Managers) == 0 && !c.Leftovers && !c.Replicas && !c.Versions
+}
 
 // Prediction is what a write would lead to.
 type Prediction struct {
@@ -73,6 +87,10 @@ type Prediction struct {
 	Local string
 	// Untried says that the target was not asked, since the proposal was hasty.
 	Untried bool
+	// Instead, if set, is to be written: the desired object, less the empty placeholders that an operator has filled.
+	Instead *unstructured.Unstructured
+	// Displaces lists those of the proposal's Leaving that must be gone first.
+	Displaces []object.Key
 	// Immutable names the fields that only a replacement can change.
 	Immutable []string
 	Claim     Claim
@@ -148,4 +166,9 @@ func Content(u *unstructured.Unstructured) map[string]any {
 // Same reports whether two objects have the same content.
 func Same(a, b *unstructured.Unstructured) bool {
 	return a == b || reflect.DeepEqual(Content(a), Content(b))
+}
+
+// DeploymentTools returns the field managers of the other tools that deploy whole objects.
+func DeploymentTools() []string {
+	return []string{"helm", "helm-controller", "kustomize-controller", "kapp", "timoni", "werf", "fleetagent"}
 }

@@ -167,7 +167,13 @@ func Objects(content any, at object.Origin) Output {
 	}
 	if isList(fields) {
 		items, _ := fields["items"].([]any)
-		return listItems(items, at, object.At("items"))
+		out = listItems(items, at, object.At("items"))
+		for _, name := range slices.Sorted(maps.Keys(fields)) { // objects under any other key would be dropped
+			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "items"}, name) {
+				out.Report(finding.At(at.Locate(object.At(name)), "a %s has no field %q", fields["kind"], name).WithFix("put its objects under items"))
+			}
+		}
+		return out
 	}
 	if fields["kind"] == "List" {
 		return Failure(missing("items", fields, at))

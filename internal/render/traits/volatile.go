@@ -3,6 +3,7 @@ package traits
 import (
 	"encoding/base64"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -118,4 +119,19 @@ func Steady(u *unstructured.Unstructured) *unstructured.Unstructured {
 		v.path.Replace(u.Object, v.steady(key, value))
 	}
 	return u
+}
+
+// Alike reports whether a stored object and a rendered one are the same, but for the fields that no two renders share.
+func Alike(stored, rendered *unstructured.Unstructured) bool {
+	if object.KeyOf(stored).GroupKind() != object.KeyOf(rendered).GroupKind() {
+		return false
+	}
+	a, b := Plain(stored).DeepCopy(), Plain(rendered).DeepCopy()
+	for _, v := range slices.Concat(volatileFields(stored), volatileFields(rendered)) {
+		for _, u := range []*unstructured.Unstructured{a, b} {
+			value, _ := v.path.Get(u.Object)
+			v.path.Replace(u.Object, v.steady(object.KeyOf(u), value))
+		}
+	}
+	return reflect.DeepEqual(object.Unannotate(a, object.SensitiveAnnotation), object.Unannotate(b, object.SensitiveAnnotation))
 }

@@ -1,0 +1,86 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reconciler/reconciler/internal/diff"
+	"github.com/reconciler/reconciler/internal/object"
+)
+
+// lingering is how long a deletion may delay the writes that follow it. A finalizer may never clear.
+const lingering = 10 * time.Second
+
+// awaitDeletions waits for those of a stage, and notes the ones that take too long.
+func (s *Sync) awaitDeletions(ctx context.Context, stage []diff.Step) error {
+	deletions := slices.DeleteFunc(slices.Clone(stage), func(step diff.Step) bool { return step.Action != diff.Delete || step.Hold != nil })
+	waiter := s.waiter()
+	if s.Plan.Leaves() {
+		return waiter.await(ctx, allGone(deletions)...)
+	}
+	waiter.Timeout = min(waiter.Timeout, lingering)
+	err := waiter.await(ctx, allGone(deletions)...)
+	if _, late := errors.AsType[overdue](err); !late {
+		return err
+	}
+	for _, step := range deletions {
+		if pending, err := waiter.look(ctx, gone(step.Ref, step.Live)); pending != "" || err != nil {
+			s.slow = append(s.slow, step)
+		}
+	}
+	return nil
+}
+
+func allGone(deletions []diff.Step) (conditions []condition) {
+	for _, step := range deletions {
+		conditions = append(conditions, gone(step.Ref, step.Live))
+	}
+	return conditions
+}
+
+// skipDeletions takes them out of a stage while an earlier one has not ended, unless a write needs them gone.
+func (s *Sync) skipDeletions(stage []diff.Step) []diff.Step {
+	if len(s.slow) == 0 {
+		return stage
+	}
+	var kept []diff.Step
+	for _, step := range stage {
+		if step.Action == diff.Delete && hasWork(step) && !s.isInTheWay(step) {
+			s.skipped = append(s.skipped, step)
+		} else {
+			kept = append(kept, step)
+		}
+	}
+	return kept
+}
+
+func (s *Sync) isInTheWay(deletion diff.Step) bool {
+	return slices.ContainsFunc(s.Plan.Steps, func(write diff.Step) bool {
+		return slices.ContainsFunc(s.Plan.Displaced(write), func(step diff.Step) bool { return step.Key == deletion.Key })
+	})
+}
+
+// finishDeletions waits for the slow ones, and then carries out the rest. An approval is good for one sync, which must so be patient.
+func (s *Sync) finishDeletions(ctx context.Context) error {
+	for len(s.slow) > 0 && (s.Patient || (len(s.skipped) > 0 && len(s.Plan.ApprovedUIDs) > 0)) {
+		if err := s.waiter().await(ctx, allGone(s.slow)...); err != nil {
+			return err
+		}
+		rest := s.skipped
+		s.slow, s.skipped = nil, nil
+		if err := s.runStages(ctx, rest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unfinished returns the objects whose deletion Run has left to a later pass.
+func (s *Sync) Unfinished() (keys []object.Key) {
+	for _, step := range slices.Concat(s.slow, s.skipped) {
+		keys = append(keys, step.Key)
+	}
+	return keys
+}
