@@ -2,6 +2,7 @@ package api
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -51,4 +52,10 @@ func CommaSeparated(u *unstructured.Unstructured, annotation string) []string {
 		}
 	}
 	return items
+}
+
+// Skips reports whether annotations have skip-reconcile, in any spelling of true that Argo CD takes.
+func Skips(annotations map[string]string) bool {
+	skips, _ := strconv.ParseBool(annotations[SkipAnnotation]) // it is false for anything else
+	return skips
 }

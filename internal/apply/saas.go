@@ -19,7 +19,8 @@ func (s *Sync) runSaaS(ctx context.Context, steps []diff.Step) error {
 			continue
 		}
 		byKey[step.Key] = step
-		work.Jobs = append(work.Jobs, external.Job{Item: external.Item{Ref: step.Ref, Desired: step.Desired}, Live: step.Live, Forecast: step.Forecast})
+		item := external.Item{Ref: step.Ref, Desired: step.Desired}
+		work.Jobs = append(work.Jobs, external.Job{Item: item, Live: step.Live, Forecast: step.Forecast, Spare: step.Twinned})
 		for _, need := range step.Needs {
 			needs = append(needs, s.provided(need))
 		}

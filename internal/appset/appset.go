@@ -62,12 +62,22 @@ type Result struct {
 	Findings     finding.List
 	// Complete says that no application can be missing.
 	Complete bool
+	// Searches lists where the git generators have looked.
+	Searches []Search
+}
+
+// Search is a folder in which a git generator has looked.
+type Search struct {
+	View *source.View
+	Dir  string
 }
 
 // Application is a generated declaration. With a fault, it has only its name.
 type Application struct {
 	object.Object
 	Findings finding.List
+	// Files names those that a git generator has made it from.
+	Files []string
 }
 
 // expansion is one set's.
@@ -78,11 +88,13 @@ type expansion struct {
 	spec      api.SetSpec
 	templates *templates
 	result    Result
+	// files gives the path in its repository of each file that a git generator has read, by the path in its parameters.
+	files map[string]string
 }
 
 // Expand generates the applications of a set that has passed validation.
 func (e *Expander) Expand(ctx context.Context, set object.Object, spec api.SetSpec, world World) Result {
-	x := &expansion{Expander: e, world: world, set: set, spec: spec, templates: newTemplates(spec), result: Result{Complete: true}}
+	x := &expansion{Expander: e, world: world, set: set, spec: spec, templates: newTemplates(spec), result: Result{Complete: true}, files: map[string]string{}}
 	for i, declared := range spec.Generators {
 		g := generator{declared: declared, at: object.At("spec", "generators").Item(i, nil)}
 		template := overlay(spec.Template, g.template(), true)
@@ -153,7 +165,7 @@ func (x *expansion) instantiate(template map[string]any, row parameters) {
 		x.report(finding.In(x.set, append(slices.Clip(at), object.At("metadata", "name")...), "gives %q, which is no valid name", o.GetName()).WithFix("%s", fix))
 		return
 	}
-	x.result.Applications = append(x.result.Applications, Application{o, findings})
+	x.result.Applications = append(x.result.Applications, Application{o, findings, x.filesOf(row)})
 }
 
 // patch applies templatePatch, which may not choose the project.

@@ -51,6 +51,11 @@ func (x *expansion) git(ctx context.Context, g gitGenerator, at object.Path) []p
 		x.fail(at, "%v", err)
 		return nil
 	}
+	for _, p := range slices.Concat(g.Directories, g.Files) {
+		if !p.Exclude {
+			x.result.Searches = append(x.result.Searches, Search{view, path.Join(top, literalFolder(p.Path))})
+		}
+	}
 	var rows []parameters
 	for _, name := range names {
 		place := parameters{"path": describePath(name, s.folders)}
@@ -60,12 +65,36 @@ func (x *expansion) git(ctx context.Context, g gitGenerator, at object.Path) []p
 		contents := []parameters{nil}
 		if !s.folders {
 			contents = x.readRows(view, path.Join(top, name))
+			x.files[name] = path.Join(top, name)
 		}
 		for _, content := range contents {
 			rows = append(rows, overlay(content, place, false))
 		}
 	}
 	return rows
+}
+
+// literalFolder returns the folder in which a glob starts to match.
+func literalFolder(pattern string) string {
+	return path.Dir(pattern[:strings.IndexAny(pattern+"*", `*?[{\`)])
+}
+
+// filesOf returns the files that a row's parameters describe, under any prefix.
+func (x *expansion) filesOf(row parameters) (names []string) {
+	if len(x.files) == 0 {
+		return nil
+	}
+	folder, _ := row["path"].(string)
+	file, _ := row["filename"].(string)
+	if name, found := x.files[path.Join(folder, file)]; found {
+		names = append(names, name)
+	}
+	for _, value := range row {
+		if inner, isMap := value.(map[string]any); isMap {
+			names = append(names, x.filesOf(inner)...)
+		}
+	}
+	return names
 }
 
 func describePath(name string, isFolder bool) map[string]any {
@@ -91,8 +120,7 @@ func (s search) find(patterns []pattern) ([]string, error) {
 		if !ok || !fs.ValidPath(path.Join(s.top, p.Path)) {
 			return nil, errors.New(p.Path + " is not a glob within the repository")
 		}
-		literal := p.Path[:strings.IndexAny(p.Path+"*", `*?[{\`)]
-		names, err := s.walk(path.Dir(literal), depth)
+		names, err := s.walk(literalFolder(p.Path), depth)
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +41,8 @@ type Settings struct {
 	Actions        action.Catalog
 	Tracking       Tracking
 	GlobalProjects []GlobalProject
+	// HomeDisabled says that no application may go to the home cluster.
+	HomeDisabled bool
 	// Digest changes with any of the settings.
 	Digest string
 
@@ -67,15 +70,35 @@ type reader struct {
 	findings finding.List
 }
 
-// Read returns the settings in a ConfigMap, less those that are at fault.
-func Read(o object.Object) (*Settings, finding.List) {
+func newReader(o object.Object) *reader {
 	r := &reader{object: o, data: map[string]string{}}
 	values, _ := o.Object["data"].(map[string]any)
 	for key, value := range values {
 		r.data[key], _ = value.(string) // validation reports another type
 	}
+	return r
+}
+
+// flag reads true or false.
+func (r *reader) flag(key string, otherwise bool) bool {
+	text := strings.TrimSpace(r.data[key])
+	if text == "" {
+		return otherwise
+	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		r.fail(key, `must be "true" or "false"`)
+		return otherwise
+	}
+	return value
+}
+
+// Read returns the settings in a ConfigMap, less those that are at fault.
+func Read(o object.Object) (*Settings, finding.List) {
+	r := newReader(o)
 	s := &Settings{
-		Kustomize: r.buildOptions(), ValuesFileSchemes: strings.FieldsFunc(cmp.Or(r.data["helm.valuesFileSchemes"], "http,https"), isSeparator),
+		HomeDisabled: !r.flag("cluster.inClusterEnabled", true),
+		Kustomize:    r.buildOptions(), ValuesFileSchemes: strings.FieldsFunc(cmp.Or(r.data["helm.valuesFileSchemes"], "http,https"), isSeparator),
 		Plugins: r.plugins(), Tracking: r.tracking(), GlobalProjects: r.globalProjects(),
 		exclusions: r.filters("resource.exclusions"), inclusions: r.filters("resource.inclusions"),
 		Digest: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", r.data))),

@@ -70,7 +70,7 @@ func TestBothSidesOfEachLimit(t *testing.T) {
 		want   string
 	}{
 		{func(n int) (*Archive, error) { return fromSite(t, index, pack(t, "1.0.0", n, gzip.NoCompression)) }, 31, "is larger than the limit of 32 MiB"},
-		{func(n int) (*Archive, error) { return fromSite(t, index, pack(t, "1.0.0", n, gzip.BestSpeed)) }, 99, "larger than the maximum file size 104857600"},
+		{func(n int) (*Archive, error) { return fromSite(t, index, pack(t, "1.0.0", n, gzip.BestSpeed)) }, 99, "larger than the maximum size 104857600"},
 		{func(n int) (*Archive, error) {
 			return fromSite(t, index+strings.Repeat(" ", n-len(index)), pack(t, "1.0.0", 0, 0))
 		}, 128 << 20, "index.yaml: is larger than the limit of 128 MiB"},

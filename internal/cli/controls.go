@@ -7,21 +7,37 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reconciler/reconciler/internal/client"
 	"github.com/reconciler/reconciler/internal/desk"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/report"
 )
 
 // control does one thing to each application, and says what was done even if it stops half way.
-func (in *invocation) control(ctx context.Context, r recorded, act func(object.Owner) (report.Control, error)) error {
+// If no application is named, it does that to their root first, so that none which appears meanwhile is missed.
+func (in *invocation) control(ctx context.Context, r recorded, onRoot func(string) (report.RootControl, error), act func(object.Owner) (report.Control, error)) error {
 	apps, err := r.all(ctx)
 	if err != nil {
 		return err
 	}
 	var done report.Controls
+	if len(r.choice.Apps) == 0 {
+		control, err := onRoot(apps[0].Root)
+		if client.IsForbidden(err) { // the user may still steer their own applications
+			control = report.RootControl{Root: apps[0].Root, Message: "new applications are not covered: " + err.Error()}
+		} else if err != nil {
+			return err
+		}
+		if control.Changed || err != nil {
+			done.Root = &control
+		}
+		if apps, err = r.all(ctx); err != nil {
+			return err
+		}
+	}
 	for _, app := range apps {
 		control, err := act(app)
-		if err != nil && len(done.Applications) > 0 {
+		if err != nil && (len(done.Applications) > 0 || done.Root != nil) {
 			return errors.Join(err, in.print(done))
 		} else if err != nil {
 			return err
@@ -41,9 +57,10 @@ func (in *invocation) suspendCommand() *cobra.Command {
 			if length > 0 {
 				until.Time = in.Now().Add(time.Duration(length))
 			}
-			return in.control(ctx, r, func(app object.Owner) (report.Control, error) {
-				return r.Suspend(ctx, app, desk.Suspension{Reason: reason, Until: until.Time})
-			})
+			suspension := desk.Suspension{Reason: reason, Until: until.Time}
+			return in.control(ctx, r,
+				func(root string) (report.RootControl, error) { return r.SuspendRoot(ctx, root, suspension) },
+				func(app object.Owner) (report.Control, error) { return r.Suspend(ctx, app, suspension) })
 		})
 	cmd.Flags().StringVar(&reason, "reason", "", "say why, for the record (`TEXT`)")
 	cmd.Flags().Var(&length, "for", "resume after this long")
@@ -55,7 +72,9 @@ func (in *invocation) suspendCommand() *cobra.Command {
 func (in *invocation) resumeCommand() *cobra.Command {
 	cmd, _ := in.recordCommand("resume [[ROOT/]APP]", "End a suspension or a rollback, and retry a failed sync", "  reconciler resume orders",
 		func(ctx context.Context, r recorded) error {
-			return in.control(ctx, r, func(app object.Owner) (report.Control, error) { return r.Resume(ctx, app) })
+			return in.control(ctx, r,
+				func(root string) (report.RootControl, error) { return r.ResumeRoot(ctx, root) },
+				func(app object.Owner) (report.Control, error) { return r.Resume(ctx, app) })
 		})
 	return cmd
 }

@@ -18,6 +18,8 @@ type counter interface {
 	Clusters(context.Context, desk.Choice) (report.Clusters, error)
 	History(context.Context, desk.Choice) (report.History, error)
 	Suspend(context.Context, object.Owner, desk.Suspension) (report.Control, error)
+	SuspendRoot(context.Context, string, desk.Suspension) (report.RootControl, error)
+	ResumeRoot(context.Context, string) (report.RootControl, error)
 	Resume(context.Context, object.Owner) (report.Control, error)
 	Approve(context.Context, object.Owner, desk.Approval) (report.Control, error)
 	Rollback(context.Context, object.Owner, desk.Rollback, func(*report.Plan)) (*report.Result, error)

@@ -60,6 +60,16 @@ func (c *Client) Suspend(ctx context.Context, app object.Owner, s desk.Suspensio
 	return post[report.Control](ctx, c, pathOf(app.App)+"/suspend", s)
 }
 
+// SuspendRoot suspends the applications that the loop's root gains from now on.
+func (c *Client) SuspendRoot(ctx context.Context, _ string, s desk.Suspension) (report.RootControl, error) {
+	return post[report.RootControl](ctx, c, "/suspend", s)
+}
+
+// ResumeRoot undoes that.
+func (c *Client) ResumeRoot(ctx context.Context, _ string) (report.RootControl, error) {
+	return post[report.RootControl](ctx, c, "/resume", struct{}{})
+}
+
 // Resume ends a suspension or a rollback.
 func (c *Client) Resume(ctx context.Context, app object.Owner) (report.Control, error) {
 	return post[report.Control](ctx, c, pathOf(app.App)+"/resume", struct{}{})

@@ -22,6 +22,20 @@ type Client struct {
 	token  string
 }
 
+// Refusal is an error that the server answered with.
+type Refusal struct {
+	Status  int
+	Message string
+}
+
+func (r Refusal) Error() string { return r.Message }
+
+// IsForbidden reports whether the server refused a call for want of a right.
+func IsForbidden(err error) bool {
+	var refusal Refusal
+	return errors.As(err, &refusal) && refusal.Status == http.StatusForbidden
+}
+
 // New refuses to send a token in the clear, unless it stays on this machine.
 func New(address, token string) (*Client, error) {
 	server, err := web.ParseServer(address)
@@ -69,7 +83,7 @@ func send[Out any](ctx context.Context, c *Client, method, path string, body io.
 	if response.StatusCode == http.StatusOK {
 		err = json.NewDecoder(response.Body).Decode(&out)
 	} else if err = json.NewDecoder(response.Body).Decode(&refusal); refusal.Error != "" {
-		return out, errors.New(refusal.Error)
+		return out, Refusal{Status: response.StatusCode, Message: refusal.Error}
 	}
 	if err != nil || response.StatusCode != http.StatusOK {
 		return out, fmt.Errorf("%s answers %s, and not as reconciler's API does; check --server", c.server.Redacted(), response.Status)

@@ -108,6 +108,21 @@ func (d Desk) Suspend(ctx context.Context, app object.Owner, s Suspension) (repo
 	})
 }
 
+// SuspendRoot suspends the applications that a root gains from now on.
+func (d Desk) SuspendRoot(ctx context.Context, root string, s Suspension) (report.RootControl, error) {
+	err := d.Engine.SuspendRoot(ctx, root, s.Reason, s.Until)
+	return report.RootControl{Root: root, Changed: true, Message: "new applications are suspended too"}, err
+}
+
+// ResumeRoot undoes that.
+func (d Desk) ResumeRoot(ctx context.Context, root string) (report.RootControl, error) {
+	changed, err := d.Engine.ResumeRoot(ctx, root)
+	if !changed {
+		return report.RootControl{Root: root, Message: "was not suspended"}, err
+	}
+	return report.RootControl{Root: root, Changed: true, Message: "new applications sync again"}, err
+}
+
 // Resume ends a suspension or a rollback.
 func (d Desk) Resume(ctx context.Context, app object.Owner) (report.Control, error) {
 	return d.control(ctx, app, func(record *state.Record) (bool, string, error) {

@@ -35,6 +35,8 @@ type Cluster struct {
 	Context string
 	Login   *Login
 
+	// Paused says that its Secret has the annotation skip-reconcile.
+	Paused bool
 	// Guessed says that nothing describes the cluster, so that it has only the name or the URL that was asked for.
 	Guessed bool
 
@@ -104,6 +106,7 @@ func NewDirectory(live, declared []object.Object, s Surroundings) *Directory {
 // read gives a Secret without usable credentials those of its live namesake, or of the context of its name.
 func (d *Directory) read(o object.Object, trusted bool, namesake Cluster) Cluster {
 	c, _ := readSecret(o)
+	c.Paused = c.Paused || namesake.Paused // kubectl annotate must stop a cluster that git declares too
 	refused := c.Login.runsProgram() && !trusted
 	switch {
 	case c.fault != "" || c.Server == api.HomeServer || (c.Login.signsIn() && !refused):
@@ -185,6 +188,14 @@ func (d *Directory) Resolve(to api.Destination) (Cluster, error) {
 		names = append(names, c.Name)
 	}
 	return Cluster{}, fmt.Errorf("cluster %s is not known: %w; %s", name, ErrUnknown, finding.Suggest(name, names, "add one"))
+}
+
+// PausedBy returns the Secret that stops all syncs to a site's cluster, or "".
+func (d *Directory) PausedBy(site object.Site) string {
+	if i := slices.IndexFunc(d.clusters, func(c Cluster) bool { return c.Paused && c.Site == site }); i >= 0 {
+		return d.clusters[i].Secret
+	}
+	return ""
 }
 
 // At returns the cluster that a site stands for now.

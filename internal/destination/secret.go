@@ -126,7 +126,7 @@ func readSecret(o object.Object) (Cluster, finding.List) {
 	}
 	c := Cluster{
 		Server: strings.TrimRight(text("server"), "/"), Secret: o.GetName(), Project: text("project"), Login: &Login{},
-		Labels: o.GetLabels(), Annotations: o.GetAnnotations(),
+		Paused: api.Skips(o.GetAnnotations()), Labels: o.GetLabels(), Annotations: o.GetAnnotations(),
 		Namespaces: strings.FieldsFunc(text("namespaces"), func(r rune) bool { return r == ',' || r == ' ' }),
 	}
 	for _, name := range []string{object.LastApplied, object.RootAnnotation, object.TrackingAnnotation} {

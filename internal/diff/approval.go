@@ -55,6 +55,8 @@ func (s Step) subject() types.UID {
 	f := s.Forecast
 	if s.Run != nil {
 		return types.UID(fmt.Sprint(*s.Run))
+	} else if f == nil && s.Live == nil {
+		return types.UID(s.Cluster + " " + s.Key.String())
 	} else if f == nil {
 		return s.Live.GetUID()
 	}

@@ -86,7 +86,7 @@ func (d *draft) meetArgo(ctx context.Context) {
 }
 
 func (d *draft) refuseRival(ctx context.Context, app *unstructured.Unstructured) {
-	if app == nil || object.Annotation(app, api.SkipAnnotation) == "true" {
+	if app == nil || api.Skips(app.GetAnnotations()) {
 		return
 	}
 	automated, _ := object.At("spec", "syncPolicy", "automated").Get(app.Object)

@@ -109,6 +109,7 @@ func (d *draft) askParent(ctx context.Context, r *state.Record, descendants []st
 		if v.parent = set.Parent; d.p.emptied(Revive(r), set.Barren()) {
 			v.confirm = "its set, " + set.Name + ", generates nothing, and allowEmpty is off"
 		}
+		v.confirm = cmp.Or(d.accidentalDeparture(r, set.Parent, set), v.confirm)
 		return v, "Prune", nil
 	case parent == nil:
 		return d.askDepartedParent(ctx, r, descendants)
@@ -119,6 +120,9 @@ func (d *draft) askParent(ctx context.Context, r *state.Record, descendants []st
 		v.stays.ReleasedBy("reconciler apply --prune --app %s", r.Name)
 	case d.p.emptied(parent, parent.Empty()):
 		v.confirm = "its parent, " + parent.Name + ", would be left empty, and allowEmpty is off"
+	}
+	if v.fate != Stays {
+		v.confirm = cmp.Or(d.accidentalDeparture(r, parent, nil), v.confirm)
 	}
 	v.parent = parent
 	return v, "Prune", parent.Spec.SyncPolicy.SyncOptions

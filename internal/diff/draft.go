@@ -12,6 +12,7 @@ import (
 	"github.com/reconciler/reconciler/internal/destination"
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/footprint"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/state"
@@ -28,6 +29,10 @@ type draft struct {
 	confirm string
 	// hasty lets a lone edit go without a dry run.
 	hasty bool
+	// found lists the objects that carry the application's mark, where its record is lost.
+	found []object.Ref
+	// losses is what the render has lost by accident since the last plan.
+	losses []footprint.Loss
 	// stranded says that the cluster of an application which leaves is no longer known.
 	stranded bool
 	// awaited holds an application that needs what another is not about to write.
@@ -50,6 +55,7 @@ func (p *Planner) draft(ctx context.Context, name string) (*draft, error) {
 	switch {
 	case d.Application != nil:
 		d.Findings = slices.Clone(d.Application.Findings)
+		d.Suspension = d.rootSuspension(ctx, record)
 	case record.Exists():
 		d.depart(ctx)
 	default:
@@ -76,7 +82,9 @@ func (d *draft) admit() {
 		return
 	}
 	app, last := d.Application, d.Record.Project
-	switch {
+	switch refusal := d.p.fleet.Config.Refuses(app.Spec.Destination); {
+	case refusal != "" && d.Fate == Deleted && !d.Record.Implicit:
+		d.failf("its objects are on the home cluster, and %s", refusal)
 	case app.Project == nil || app.Project.Findings.Failed():
 		d.failf("project %s cannot be used", app.ProjectName())
 	case app.Project.Implicit && last.Name == app.Project.Name && !last.Implicit && d.p.fleet.Partial:
@@ -110,7 +118,7 @@ func (d *draft) complete(ctx context.Context) {
 
 	standing := d.standing(ctx)
 	pairs := d.compareObjects(ctx)
-	d.noticeLostRecord()
+	d.recoverRecord(ctx)
 	d.judgeLeftovers(ctx)
 	d.meetArgo(ctx)
 	d.listHooks(ctx)
@@ -121,9 +129,12 @@ func (d *draft) complete(ctx context.Context) {
 	d.holdUnselected()
 	d.holdDrift()
 	d.holdQueued(ctx)
+	d.spareTwins(ctx)
 	d.holdLocked()
+	d.holdLost()
 	d.guard(ctx)
 	d.approve()
+	d.noteFootprints()
 	d.holdUsed(ctx)
 	d.holdDisplacing()
 	d.holdDependents()

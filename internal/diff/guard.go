@@ -66,14 +66,14 @@ func (d *draft) deletions() int {
 
 // guard holds for approval the steps that could do lasting harm.
 func (d *draft) guard(ctx context.Context) {
-	wholesale := d.wholesale(ctx)
+	accident, wholesale := d.accident(), d.wholesale(ctx)
 	for i, s := range d.Steps {
 		if !s.destroys() && ((!s.IsSaaS() && s.Run == nil) || !s.Runs()) {
 			continue
 		}
 		reason := d.risky(s)
 		if s.Action == Delete {
-			reason = cmp.Or(leavesBehind(s), wholesale, reason)
+			reason = cmp.Or(leavesBehind(s), accident, d.confirm, wholesale, reason)
 		}
 		if reason != "" {
 			d.Steps[i].Hold = hold.New(hold.Approval, "%s", reason)
@@ -128,7 +128,7 @@ func (d *draft) wholesale(ctx context.Context) string {
 	if !d.Leaves() && d.p.emptied(d.Application, d.Application.Empty() || (d.Application.Parent != nil && len(d.Application.Objects) == 0)) {
 		return "it would delete everything, and allowEmpty is off"
 	}
-	return d.confirm
+	return ""
 }
 
 // emptied reports whether something is left empty, and neither an application nor a flag has said that it may.

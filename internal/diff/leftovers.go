@@ -20,7 +20,7 @@ import (
 // that the application no longer declares. Nothing else is ever pruned.
 func (d *draft) judgeLeftovers(ctx context.Context) {
 	var steps []Step
-	for _, ref := range d.Record.Inventory {
+	for _, ref := range slices.Concat(d.Record.Inventory, d.found) {
 		if now, err := d.p.fleet.Config.Clusters.At(ref.Site()); err == nil { // its cluster may go by another name now
 			ref = ref.At(now.Site)
 		}
@@ -95,6 +95,10 @@ func (d *draft) unseen(ctx context.Context, s Step) []Step {
 }
 
 func (d *draft) judgeLeftover(ctx context.Context, s *Step) {
+	if owner := ownerOf(s.Live); owner.App != d.Name && d.isStray(ctx, s.Key, owner) {
+		s.Reason, s.Remains = "application "+owner.App+" has applied it, and is neither declared nor recorded; declare it again, or delete the object by hand", true
+		return
+	}
 	if s.Reason = d.whyKept(*s); s.Reason != "" {
 		return
 	}

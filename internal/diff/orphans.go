@@ -11,6 +11,7 @@ import (
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/state"
 )
 
 // Orphans reports the objects in an application's namespace that belong to no
@@ -53,7 +54,7 @@ func (p *Planner) census(ctx context.Context, site object.Site, namespace string
 }
 
 func (p *Planner) belongs(ctx context.Context, u *unstructured.Unstructured) bool {
-	if len(u.GetOwnerReferences()) > 0 {
+	if len(u.GetOwnerReferences()) > 0 || state.Holds(u) {
 		return true
 	}
 	owner := object.OwnerOf(u)

@@ -36,14 +36,6 @@ func (d *draft) foreign(o object.Object, live *unstructured.Unstructured) bool {
 	return true
 }
 
-// noticeLostRecord warns of objects that carry an application's mark, though nothing is recorded of it.
-func (d *draft) noticeLostRecord() {
-	if !d.Record.Exists() && slices.ContainsFunc(d.Steps, func(s Step) bool { return ownerOf(s.Live) == d.p.owner(d.Name) }) {
-		d.report(finding.At(object.Position{}, "it was applied before, but has no record in namespace %s", d.p.records.Namespace()).
-			WithFix("check --state-namespace, or if the state was lost, restore its backup").As(finding.Warning))
-	}
-}
-
 // formerOwner returns the other application of this root whose mark an object carries, or "".
 func (d *draft) formerOwner(live *unstructured.Unstructured) string {
 	if owner := ownerOf(live); owner.Root == d.p.fleet.Identity && owner.App != d.Name {

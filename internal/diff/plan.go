@@ -11,6 +11,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/footprint"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
@@ -90,6 +91,14 @@ type App struct {
 	Pending       state.Pending
 	Made          state.MadeList
 	DeletionHooks bool
+	// Footprint and DeclaredIn are what the objects and the Application are rendered from.
+	Footprint, DeclaredIn footprint.Footprint
+	// Lost says that the application's state was lost, and that steps wait because of that.
+	Lost bool
+	// Traceless says that the application makes something that leaves no mark in the cluster.
+	Traceless bool
+	// Suspension is the root's, for an application that has no record yet.
+	Suspension *state.Suspension
 	// Started lists the objects that run once, and were found live with no record of it.
 	Started []state.Run
 }

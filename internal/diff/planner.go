@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,8 @@ type Target interface {
 	Withheld(ctx context.Context, ref object.Ref) (bool, error)
 	// Dependents gives, for each stored SaaS object, those that it must outlive.
 	Dependents(ctx context.Context) (map[object.Key][]object.Key, error)
+	// Twins lists the other stored Resources that manage the same remote object.
+	Twins(ctx context.Context, key object.Key) ([]object.Key, error)
 	Forecast(ctx context.Context, batch external.Batch) map[object.Key]*external.Forecast
 }
 
@@ -39,6 +42,8 @@ type Records interface {
 	All(ctx context.Context) ([]*state.Record, error)
 	Render(ctx context.Context, app object.Owner, digest string) ([]object.Object, error)
 	Root(ctx context.Context, identity string) (*state.Root, error)
+	// Witnessed reports whether an application is known to have had a record, even if that is gone.
+	Witnessed(ctx context.Context, app object.Owner) (bool, error)
 	Namespace() string
 }
 
@@ -54,6 +59,8 @@ type Options struct {
 	Hasty bool
 	// Preview tolerates objects that may not be read, and looks for orphans.
 	Preview bool
+	// Unrecorded says that the records may not be read, so that their absence tells nothing.
+	Unrecorded bool
 	// Trust lets a preview run providers and modules that were never applied.
 	Trust bool
 	// Hooks runs the hooks even if nothing has changed.
@@ -88,6 +95,9 @@ type Planner struct {
 		sync.Once
 		present bool
 	}
+	// departed names the applications that are recorded and no longer declared, once they are known.
+	departed atomic.Pointer[[]string]
+
 	counting sync.Mutex
 	deleting int // applications with deletions, once counted
 }
@@ -153,7 +163,7 @@ func lineUp(apps []*App) {
 	for progress := true; progress; {
 		progress = false
 		for _, a := range apps {
-			if a.Hold.Is(hold.Dependency) && !slices.ContainsFunc(a.After, func(name string) bool { return !ahead[name] }) {
+			if (a.Hold.Is(hold.Dependency) || a.Hold.Is(hold.Wave)) && !slices.ContainsFunc(a.After, func(name string) bool { return !ahead[name] }) {
 				a.Hold = nil
 			}
 			if !ahead[a.Name] && a.Hold == nil && !a.Failed() && a.Finishes() {

@@ -38,7 +38,7 @@ func redacted(from api.Source) api.Source {
 
 // Recorded returns what a sync of an application leaves in its record.
 func Recorded(f *fleet.Fleet, identity string, app *fleet.App) *state.Record {
-	r := &state.Record{Root: identity, Name: app.Name, Declaration: DeclarationOf(f, app), Render: app.Digest, Installed: true}
+	r := &state.Record{Root: identity, Name: app.Name, Declaration: DeclarationOf(f, app), Render: app.Digest, Installed: true, Launched: app.DeclarationDigest()}
 	if r.Synced.Digest, r.Declared = app.Digest, app.Digest; app.Project != nil {
 		r.Project = state.Project{Name: app.Project.Name, Spec: app.Project.Spec, Implicit: app.Project.Implicit}
 	}

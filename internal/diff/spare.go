@@ -27,7 +27,7 @@ func (d *draft) whyKept(s Step) string {
 
 // whyWaiting returns why a leftover is not deleted for now, or nil.
 func (d *draft) whyWaiting(ctx context.Context, s Step) *hold.Hold {
-	for _, rule := range []func(context.Context, Step) *hold.Hold{d.underWay, d.exempt, d.pruningOff, d.mayHaveMoved} {
+	for _, rule := range []func(context.Context, Step) *hold.Hold{d.underWay, d.exempt, d.pruningOff, d.mayHaveMoved, d.onStoppedCluster} {
 		if h := rule(ctx, s); h != nil {
 			return h
 		}
@@ -114,6 +114,14 @@ func (d *draft) underWay(_ context.Context, s Step) *hold.Hold {
 		return hold.New(hold.Deleting, "%s is being deleted", s.Key)
 	}
 	return hold.New(hold.Deleting, "%s is being deleted, and waits for its finalizers: %s", s.Key, strings.Join(finalizers, ", "))
+}
+
+// onStoppedCluster is for a cluster that the application has left. The switch of its present one holds all of it.
+func (d *draft) onStoppedCluster(_ context.Context, s Step) *hold.Hold {
+	if !d.leftBehind(s) {
+		return nil
+	}
+	return d.p.clusterSwitchedOff(s.Site())
 }
 
 func (d *draft) exempt(_ context.Context, s Step) *hold.Hold {

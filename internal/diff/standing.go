@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/state"
@@ -26,10 +25,10 @@ func (d *draft) standingOf(ctx context.Context, app *fleet.App, record *state.Re
 	if _, automated := app.Spec.SyncPolicy.Automation(); !automated && !d.p.options.Manual {
 		h = hold.New(hold.NotAutomated, "automated sync is off").ReleasedBy("reconciler apply --app %s", app.Name)
 	}
-	if app.Metadata.Annotations[api.SkipAnnotation] == "true" {
-		h = hold.New(hold.Suspension, "it has the annotation %s", api.SkipAnnotation)
+	h = cmp.Or(d.p.switchedOff(app), h, d.p.controls(app, record, d.now, false))
+	if h == nil && record.Trivial() {
+		h = d.inheritedStop(ctx, app, record)
 	}
-	h = cmp.Or(h, d.p.controls(app, record, d.now, false))
 	if record.At(app.Digest) || d.p.options.Rollback {
 		return h, nil
 	}
@@ -39,6 +38,10 @@ func (d *draft) standingOf(ctx context.Context, app *fleet.App, record *state.Re
 				break
 			}
 		}
+	}
+	if h == nil || !d.p.options.Hasty {
+		waiting, earlier := d.earlierWaves(ctx, app, record)
+		h, after = cmp.Or(h, waiting), append(after, earlier...)
 	}
 	return h, after
 }
@@ -86,7 +89,7 @@ func (p *Planner) Closed(plan *App) *hold.Hold {
 	return cmp.Or(p.window(plan.Application, now, true), p.followedWindow(plan.Application, now, true))
 }
 
-// controls returns the suspension, rollback or window that holds an application.
+// controls returns the switch, suspension, rollback or window that holds an application.
 func (p *Planner) controls(app *fleet.App, record *state.Record, now time.Time, begun bool) *hold.Hold {
 	var h *hold.Hold
 	switch {
@@ -95,7 +98,7 @@ func (p *Planner) controls(app *fleet.App, record *state.Record, now time.Time, 
 	case !p.options.Rollback:
 		h = cmp.Or(record.Suspended(now), record.Pinned(app.Digest))
 	}
-	h = cmp.Or(h, p.window(app, now, begun), p.followedWindow(app, now, begun))
+	h = cmp.Or(p.switchedOff(app), h, p.window(app, now, begun), p.followedWindow(app, now, begun))
 	if h == nil && record.Exists() && p.options.Overridden != nil {
 		return p.followedWindow(Revive(record), now, begun)
 	}

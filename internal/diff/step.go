@@ -78,6 +78,8 @@ type Step struct {
 	Made *state.Made
 	// Postponed says that the step was moved behind the other writes. It does not wait for their health.
 	Postponed bool
+	// Twinned says that another Resource manages the same remote object, so a deletion only drops the state.
+	Twinned bool
 	// Untracked marks the Namespace of CreateNamespace, which belongs to nobody.
 	Untracked bool
 	// Remains keeps an object in the inventory although it is not deleted now.
@@ -109,7 +111,7 @@ func (s Step) Position() object.Position {
 // Deed is the action as people are told of it once it is done.
 func (s Step) Deed() Action {
 	switch {
-	case s.Action == Delete && s.IsSaaS() && external.Spared(s.Live) != "":
+	case s.Action == Delete && s.IsSaaS() && (s.Twinned || external.Spared(s.Live) != ""):
 		return Forget
 	case s.Action == Deferred && s.Forecast != nil && s.Forecast.Effect == external.Update:
 		return Update

@@ -22,8 +22,10 @@ type survey struct {
 	takes  map[string][]object.Key
 	queues map[queue][]claim
 	// heirs gives the new name of each SaaS object that is renamed.
-	heirs  map[object.Key]object.Key
-	failed []*fleet.App
+	heirs map[object.Key]object.Key
+	// importers holds the Resources that have an import ID.
+	importers []object.Object
+	failed    []*fleet.App
 	// autoscaled holds the workloads that a declared autoscaler scales.
 	autoscaled map[object.Key]bool
 	// awaited holds those that others depend on.
@@ -44,6 +46,9 @@ func surveyOf(f *fleet.Fleet, overridden *state.Root) survey {
 			s.failed = append(s.failed, app)
 		}
 		s.add(app)
+		if app.LeadsWave {
+			s.awaited[app.Name] = true
+		}
 		for _, name := range app.Prerequisites() {
 			s.awaited[name] = true
 		}
@@ -79,12 +84,13 @@ func (s *survey) add(app *fleet.App) {
 			s.autoscaled[scaled] = true
 		}
 		if external.Is(key) {
-			s.addSaaS(app, key, external.SpecOf(o.Unstructured))
+			s.addSaaS(app, o)
 		}
 	}
 }
 
-func (s *survey) addSaaS(app *fleet.App, key object.Key, spec external.Spec) {
+func (s *survey) addSaaS(app *fleet.App, o object.Object) {
+	spec := external.SpecOf(o.Unstructured)
 	reads := spec.Reads()
 	if spec.Connection != nil {
 		reads = append(reads, spec.Connection.Secret)
@@ -98,6 +104,9 @@ func (s *survey) addSaaS(app *fleet.App, key object.Key, spec external.Spec) {
 		s.takes[app.Name] = append(s.takes[app.Name], ref.Key)
 	}
 	if spec.RenamedFrom != nil {
-		s.heirs[spec.RenamedFrom.Key] = key
+		s.heirs[spec.RenamedFrom.Key] = o.Key()
+	}
+	if spec.Import != "" {
+		s.importers = append(s.importers, o)
 	}
 }

@@ -55,7 +55,11 @@ type Forecast struct {
 	Destroys bool
 	// Approval says why the step needs approval on its own account, if it does.
 	Approval string
-	Cost     *Cost
+	// Vanished says that the provider no longer sees what the state describes.
+	Vanished bool
+	// Displaced says that this, or a drift, came with a change of the Provider's settings.
+	Displaced bool
+	Cost      *Cost
 	// Deferred says that the step is planned in full only when its turn comes.
 	Deferred bool
 
@@ -111,6 +115,8 @@ type Job struct {
 	// Live is what a deletion was judged by.
 	Live     *unstructured.Unstructured
 	Forecast *Forecast
+	// Spare says that the deletion was released as one that destroys nothing.
+	Spare bool
 }
 
 // Work is the SaaS steps of one wave.

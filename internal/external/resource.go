@@ -45,6 +45,7 @@ type declaredResource struct {
 		} `json:"import"`
 		RenamedFrom    *Reference `json:"renamedFrom"`
 		DeletionPolicy string     `json:"deletionPolicy"`
+		Recreate       bool       `json:"recreate"`
 		IgnoreChanges  []string   `json:"ignoreChanges"`
 	} `json:"spec"`
 }
@@ -80,6 +81,7 @@ func Resolve(o, provider object.Object) (Spec, finding.List) {
 	s := Spec{
 		Provider: ProviderOf(provider), Type: declared.Type, Data: o.GetKind() == "DataSource", Values: declared.Values,
 		IgnoreChanges: declared.IgnoreChanges, Import: declared.Import.ID, Orphan: declared.DeletionPolicy == "Orphan",
+		Recreate: declared.Recreate,
 	}
 	if from := declared.RenamedFrom; from != nil {
 		s.RenamedFrom = new(RefTo(o.Site, o.GetKind(), cmp.Or(from.Namespace, o.GetNamespace()), from.Name))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -41,6 +42,7 @@ type Spec struct {
 	Import      string      `json:"import,omitempty"`
 	RenamedFrom *object.Ref `json:"renamedFrom,omitempty"`
 	Orphan      bool        `json:"orphan,omitempty"`
+	Recreate    bool        `json:"recreate,omitempty"`
 }
 
 // Provider is a provider block and its environment. A module chooses source and version itself.
@@ -54,6 +56,12 @@ type Provider struct {
 	Required [][]string `json:"required,omitempty"`
 }
 
+// Identity is the provider's name, which stays the same when it moves to another registry.
+func (p Provider) Identity() string {
+	parts := strings.Split(p.Source, "/")
+	return strings.Join(parts[max(len(parts)-2, 0):], "/")
+}
+
 // Input sets an attribute from a Secret or from another SaaS object.
 type Input struct {
 	Name     string     `json:"name"`
@@ -61,6 +69,9 @@ type Input struct {
 	Key      string     `json:"key"`
 	Optional bool       `json:"optional,omitempty"`
 }
+
+// WrittenForAnnotation names the object that a connection Secret belongs to.
+const WrittenForAnnotation = "reconciler.dev/written-for"
 
 // Connection is the Secret that hands an object's outputs to workloads.
 type Connection struct {
@@ -140,6 +151,11 @@ func (s Spec) Reads() []object.Ref {
 		refs = append(refs, in.From)
 	}
 	return refs
+}
+
+// SameType reports whether two Resources are of one type, of one provider.
+func (s Spec) SameType(other Spec) bool {
+	return s.Type == other.Type && s.Provider.Identity() == other.Provider.Identity()
 }
 
 // Paused reports whether OpenTofu is to be run only for a deletion.

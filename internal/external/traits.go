@@ -9,7 +9,7 @@ import (
 // Traits are the ways in which a vendor's type needs more care than others. They come from its rules in package schema.
 type Traits struct {
 	LookFirst *LookFirst `json:"lookFirst,omitempty"`
-	// ConfirmVanished makes it need approval to create again what the provider no longer sees.
+	// ConfirmVanished says that the provider takes a missing permission for absence, which whoever approves must know.
 	ConfirmVanished bool `json:"confirmVanished,omitempty"`
 	// Parents names the attributes that hold the ID of an object which must outlive this one.
 	Parents []string `json:"parents,omitempty"`

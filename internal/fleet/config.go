@@ -47,6 +47,7 @@ type Config struct {
 	Credentials credentials.Set
 	Clusters    *destination.Directory
 	Policy      *rbac.Policy
+	Sets        argocm.SetLimits
 
 	// proven holds the home cluster's credentials alone. They open the root, which must not name its own.
 	proven         credentials.Set
@@ -68,14 +69,17 @@ func newConfig(live *Live, declared []object.Object) *Config {
 	c.proven, c.warnings = credentials.FromCluster(live.Objects)
 	c.Credentials, _ = c.proven.Declare(declared) // checkConfiguration reports their faults
 	c.Clusters = destination.NewDirectory(c.live, declared, live.Surroundings)
-	var inSettings, inPolicy finding.List
+	var inSettings, inParams, inPolicy finding.List
 	if o, found := c.find("ConfigMap", argocm.Name); found {
 		c.Settings, inSettings = argocm.Read(o)
+	}
+	if o, found := c.find("ConfigMap", argocm.ParamsName); found {
+		c.Sets, inParams = argocm.ReadParams(o)
 	}
 	if o, found := c.find("ConfigMap", rbac.Name); found {
 		c.Policy, inPolicy = rbac.Read(o)
 	}
-	for _, f := range slices.Concat(inSettings, inPolicy) {
+	for _, f := range slices.Concat(inSettings, inParams, inPolicy) {
 		if f.File == "" {
 			c.warnings = append(c.warnings, f.As(finding.Warning))
 		}
@@ -128,7 +132,7 @@ func pluginsIn(o object.Object) (plugins []api.ConfigManagementPlugin) {
 
 // isConfiguration matches the objects that have no other place than the Argo CD namespace.
 func isConfiguration(o object.Object) bool {
-	return credentials.Reads(o) || destination.IsSecret(o) || isConfigMap(o, argocm.Name) || isConfigMap(o, rbac.Name)
+	return credentials.Reads(o) || destination.IsSecret(o) || isConfigMap(o, argocm.Name) || isConfigMap(o, argocm.ParamsName) || isConfigMap(o, rbac.Name)
 }
 
 func isConfigMap(o object.Object, name string) bool {
@@ -143,6 +147,8 @@ func checkConfiguration(o object.Object) (findings finding.List) {
 		findings = destination.Check(o)
 	case isConfigMap(o, argocm.Name):
 		_, findings = argocm.Read(o)
+	case isConfigMap(o, argocm.ParamsName):
+		_, findings = argocm.ReadParams(o)
 	case isConfigMap(o, rbac.Name):
 		_, findings = rbac.Read(o)
 	}
@@ -183,4 +189,12 @@ func (r *load) fallbackNamespace(app *App, o object.Object) string {
 		return r.options.ArgoNamespace
 	}
 	return app.Namespace()
+}
+
+// Refuses returns why no application may go to a destination, or "".
+func (c *Config) Refuses(to api.Destination) string {
+	if c.HomeDisabled && to.Resolved().Server == api.HomeServer {
+		return `argocd-cm has cluster.inClusterEnabled: "false"`
+	}
+	return ""
 }

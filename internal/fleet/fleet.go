@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -39,6 +40,7 @@ type Fleet struct {
 	// constraints holds the Constraints' declarations.
 	constraints []object.Object
 	fingerprint func() string
+	usedFiles   func() map[[2]string]bool
 	// Partial says that applications may be missing from Apps: a declaration was
 	// refused, or something that could not be read may declare some.
 	Partial bool
@@ -66,6 +68,9 @@ type App struct {
 	Set   *Set
 	Step  int
 	After []string
+	// EarlierWaves names the applications that its parent declares in earlier sync waves, and LeadsWave says that some are in later ones.
+	EarlierWaves []string
+	LeadsWave    bool
 
 	// Objects holds what is to be applied, hooks included, in their final namespaces.
 	Objects []object.Object
@@ -79,8 +84,11 @@ type App struct {
 	// Declaration is the Application object, or the Root or its stand-in.
 	Declaration object.Object
 	rendered    *rendering
-	references  []reference
-	index       *Index
+	provenance  *provenance
+	// generatedFrom names the files that its set has made it from.
+	generatedFrom []string
+	references    []reference
+	index         *Index
 	// declared is the digest of Application as it was written, and admitted the project that it was found to be within.
 	declared string
 	admitted *Project
@@ -123,6 +131,9 @@ func (a *App) ReadsAlike(b *App) bool {
 	files := func(app *App) string { return cmp.Or(app.rendered, &rendering{}).digest }
 	return files(a) == files(b) && reflect.DeepEqual(a.Spec.AllSources(), b.Spec.AllSources())
 }
+
+// DeclarationDigest changes with the Application as it is written.
+func (a *App) DeclarationDigest() string { return fmt.Sprintf("%.8x", a.declared) }
 
 // ProjectName is the project that the application asks for.
 func (a *App) ProjectName() string { return cmp.Or(a.Spec.Project, api.DefaultProject) }

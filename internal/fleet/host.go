@@ -72,7 +72,7 @@ func (h host) Capabilities(ctx context.Context) (known job.Capabilities, err err
 	if known = h.load.builtIn(); h.load.live != nil {
 		known, err = h.load.live.Open(h.app.Cluster).Capabilities(ctx)
 	}
-	return job.Capabilities{KubeVersion: cmp.Or(given.KubeVersion, known.KubeVersion), APIVersions: slices.Concat(known.APIVersions, given.APIVersions)}, err
+	return job.Capabilities{KubeVersion: cmp.Or(given.KubeVersion, known.KubeVersion), APIVersions: slices.Concat(known.APIVersions, given.APIVersions), Unavailable: known.Unavailable}, err
 }
 
 func (h host) notPermitted(url string) error {

@@ -157,6 +157,7 @@ func (l *Loader) Load(ctx context.Context, sources Sources, live *Live) (*Fleet,
 		r.resolveSaaS(ctx)
 		r.checkReferences()
 		r.checkDependencies()
+		r.orderWaves()
 		r.checkWindowNames()
 		if l.options.FindUnused {
 			r.findUnused()

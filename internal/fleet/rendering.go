@@ -101,17 +101,19 @@ func sourcePath(spec api.ApplicationSpec, i int) object.Path {
 func (r *load) renderApp(ctx context.Context, app *App) {
 	var parts []*render.Result
 	reached := true
-	sources := app.Spec.AllSources()
+	sources, origin := app.Spec.AllSources(), &provenance{}
 	for i := range sources {
 		from := &sources[i]
 		request, commit, findings := r.request(ctx, app, from)
 		if reached = reached && !findings.Failed(); app.Commit.Revision() == "" || (app.Commit.Chart != "" && commit.Chart == "") {
 			app.Commit = commit
 		}
+		var result *render.Result
 		if !findings.Failed() && !from.OnlyRef() {
-			result := r.renders.Render(ctx, r.hostFor(app, from, commit), request)
+			result = r.renders.Render(ctx, r.hostFor(app, from, commit), request)
 			parts, findings = append(parts, result), result.Findings
 		}
+		origin.sources = append(origin.sources, fetched{request.Snapshot, request.Dir, from.Ref, result})
 		for _, f := range findings {
 			if f.File == "" {
 				f = blame(app.Declaration, sourcePath(app.Spec, i), f)
@@ -121,6 +123,7 @@ func (r *load) renderApp(ctx context.Context, app *App) {
 	}
 	if reached {
 		app.rendered = r.combine(app.Site.Cluster == "", parts...)
+		app.provenance = origin
 	}
 }
 

@@ -24,6 +24,7 @@ func (r *load) readRoot(ctx context.Context) error {
 		Projects: map[string]*Project{}, Sets: map[string]*Set{}, Config: r.config, ArgoNamespace: r.options.ArgoNamespace, Findings: slices.Clone(r.config.warnings),
 	}
 	r.fleet.fingerprint = sync.OnceValue(r.fleet.sum)
+	r.fleet.usedFiles = sync.OnceValue(r.fleet.findUsedFiles)
 	settings, from := api.RootSpec{}, object.New(map[string]any{}, object.Position{File: r.snapshot.Label(r.root.Dir)})
 	if declared != nil {
 		settings, from = declared.root.Spec, declared.Object
@@ -31,6 +32,7 @@ func (r *load) readRoot(ctx context.Context) error {
 	}
 	r.fleet.Root = r.implicitApp(r.fleet.Name, settings)
 	r.fleet.Root.Declaration, r.fleet.Root.Commit, r.fleet.Root.rendered = from, r.snapshot.Commit, rendered
+	r.fleet.Root.provenance = &provenance{sources: []fetched{{snapshot: r.snapshot, dir: r.root.Dir, result: rendered.parts[0]}}}
 	r.fleet.Root.Reads = []Read{r.readOf(&api.Source{RepoURL: "."}, r.snapshot, nil)}
 	for _, f := range rendered.Findings {
 		if f.File == "" && declared != nil {

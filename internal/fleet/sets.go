@@ -10,11 +10,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/appset"
 	"github.com/reconciler/reconciler/internal/credentials"
 	"github.com/reconciler/reconciler/internal/finding"
+	"github.com/reconciler/reconciler/internal/footprint"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
 )
@@ -28,6 +30,8 @@ type Set struct {
 
 	declaration *declaration
 	generated   appset.Result
+	render      func() footprint.Render
+	footprint   func() (footprint.Footprint, error)
 }
 
 // Member is an application as a set last generated it.
@@ -57,11 +61,19 @@ func (r *load) declareSets(parent *App) (added []*Set) {
 		case earlier != nil:
 			r.hide(parent, declaredTwice(d, earlier.declaration.Object))
 		default:
-			r.fleet.Sets[name] = &Set{Name: name, Spec: d.set.Spec, Parent: parent, Findings: d.findings, declaration: d}
+			r.fleet.Sets[name] = r.newSet(name, parent, d)
 			added = append(added, r.fleet.Sets[name])
 		}
 	}
 	return added
+}
+
+func (r *load) newSet(name string, parent *App, d *declaration) *Set {
+	set := &Set{Name: name, Spec: d.set.Spec, Parent: parent, Findings: d.findings, declaration: d}
+	set.Spec.SyncPolicy = r.config.Sets.Policy(set.Spec.SyncPolicy)
+	set.render = sync.OnceValue(set.searched)
+	set.footprint = sync.OnceValues(func() (footprint.Footprint, error) { return set.render().Footprint() })
+	return set
 }
 
 // generate may run beside that of other sets.
@@ -107,11 +119,19 @@ func (r *load) worldOf(set *Set) appset.World {
 // declareMembers adds a set's applications: those that it generates, and those that it must not let go of.
 func (r *load) declareMembers(set *Set) (added []*App) {
 	before := r.membersOf(set)
+	if r.config.Sets.DryRun {
+		set.warn(nil, "changes no application, since argocd-cmd-params-cm has applicationsetcontroller.dryrun", "remove that key")
+	}
 	for _, generated := range set.generated.Applications {
-		app := r.declareApp(set.Parent, r.parseGenerated(set, generated), set)
+		d := r.parseGenerated(set, generated)
+		if _, known := before[r.instanceName(d)]; r.config.Sets.DryRun && !known {
+			continue
+		}
+		app := r.declareApp(set.Parent, d, set)
 		if app == nil {
 			continue
 		}
+		app.generatedFrom = generated.Files
 		if last, known := before[app.Name]; known && !set.Spec.SyncPolicy.Updates() {
 			r.restore(app, last)
 		}

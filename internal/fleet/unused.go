@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,68 @@ func (r *load) findUnused() {
 	if r.fleet.Unevaluated {
 		return
 	}
-	r.noticeUnused(r.snapshot.View(), r.root.Dir, used)
+	if len(r.fleet.Root.rendered.Objects) > 0 || !r.refuseEmptyRoot() {
+		r.noticeUnused(r.snapshot.View(), r.root.Dir, used)
+	}
+}
+
+// refuseEmptyRoot reports a root that declares nothing while a subfolder does, since that one was most likely meant.
+func (r *load) refuseEmptyRoot() (refused bool) {
+	const mostNamed = 3
+	view := r.snapshot.View()
+	what, fix := "Applications", "give that folder as SOURCE"
+	folders := nearestWith(view, r.root.Dir, declaresApplication)
+	if len(folders) == 0 && r.options.Offline { // with a cluster, this may be the commit that removes the last application
+		what, fix = "manifests", "give that folder as SOURCE, or pass --recursive"
+		folders = nearestWith(view, r.root.Dir, isManifest)
+	}
+	if len(folders) == 0 {
+		return false
+	}
+	labels := make([]string, min(len(folders), mostNamed))
+	for i := range labels {
+		labels[i] = view.Label(folders[i])
+	}
+	f := finding.At(object.Position{File: view.Label(r.root.Dir)}, "declares nothing itself; its %s are in %s", what, strings.Join(labels, ", "))
+	r.fleet.Findings = append(r.fleet.Findings, f.WithFix("%s", fix))
+	return true
+}
+
+var applicationKind = regexp.MustCompile(`\bkind["']?:\s*["']?Application(Set)?\b|#Application(Set)?\b`)
+
+func declaresApplication(content []byte) bool {
+	return bytes.Contains(content, []byte("argoproj")) && applicationKind.Match(content)
+}
+
+func isManifest(content []byte) bool {
+	return bytes.Contains(content, []byte("apiVersion")) && bytes.Contains(content, []byte("metadata"))
+}
+
+// nearestWith returns the least deep subfolders that have such a file. For a chart's template, that is the chart's folder.
+func nearestWith(view *source.View, dir string, matches func([]byte) bool) (found []string) {
+	for level := subfolders(view, dir); len(level) > 0 && len(found) == 0; {
+		var next []string
+		for _, folder := range level {
+			isChart := view.Is(path.Join(folder, "Chart.yaml"), source.File)
+			if hasFile(view, folder, matches) || (isChart && hasFile(view, path.Join(folder, "templates"), matches)) {
+				found = append(found, folder)
+			}
+			next = append(next, subfolders(view, folder)...)
+		}
+		level = next
+	}
+	return found
+}
+
+func hasFile(view *source.View, dir string, matches func([]byte) bool) bool {
+	entries, _ := view.ReadDir(dir) // a folder that nothing uses may be unreadable
+	return slices.ContainsFunc(entries, func(entry source.Entry) bool {
+		if entry.Type != source.File || (!document.IsManifestName(entry.Name) && path.Ext(entry.Name) != ".cue") {
+			return false
+		}
+		content, _ := view.ReadFile(path.Join(dir, entry.Name))
+		return matches(content)
+	})
 }
 
 func (r *load) noticeUnused(view *source.View, dir string, used map[string]bool) {
@@ -57,14 +119,5 @@ func subfolders(view *source.View, dir string) []string {
 }
 
 func holdsManifests(view *source.View, dir string) bool {
-	entries, _ := view.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.Type == source.File && (document.IsManifestName(entry.Name) || path.Ext(entry.Name) == ".cue") {
-			content, _ := view.ReadFile(path.Join(dir, entry.Name))
-			if bytes.Contains(content, []byte("apiVersion")) && bytes.Contains(content, []byte("metadata")) {
-				return true
-			}
-		}
-	}
-	return slices.ContainsFunc(subfolders(view, dir), func(sub string) bool { return holdsManifests(view, sub) })
+	return hasFile(view, dir, isManifest) || len(nearestWith(view, dir, isManifest)) > 0
 }

@@ -16,6 +16,8 @@ const (
 	Rollback   Cause = "rollback"
 	Approval   Cause = "approval"
 	Dependency Cause = "dependency"
+	// Wave is for an application whose parent declares others in earlier sync waves.
+	Wave Cause = "wave"
 )
 
 // With these, nobody has asked for the change, or it is not known to be safe.
@@ -53,7 +55,7 @@ func (h *Hold) ReleasedBy(format string, args ...any) *Hold {
 
 // Blocks reports whether the hold keeps back something that was asked for. A nil hold does not.
 func (h *Hold) Blocks() bool {
-	return h.Is(Window) || h.Is(Suspension) || h.Is(Rollback) || h.Is(Approval) || h.Is(Dependency)
+	return h.Is(Window) || h.Is(Suspension) || h.Is(Rollback) || h.Is(Approval) || h.Is(Dependency) || h.Is(Wave)
 }
 
 // Is reports whether there is a hold, and it has that cause.

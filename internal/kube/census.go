@@ -14,10 +14,10 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 )
 
-// Census returns the metadata of everything in a namespace that we may list,
+// Census returns the metadata of everything that we may list in a namespace, or with "" in the whole cluster,
 // less the kinds that the cluster writes by itself. It costs a request a kind.
 func (c *Cluster) Census(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
-	groups, err := c.typed.Discovery().ServerPreferredNamespacedResources()
+	groups, err := c.typed.Discovery().ServerPreferredResources()
 	if err != nil && !clientdiscovery.IsGroupDiscoveryFailedError(err) {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (c *Cluster) Census(ctx context.Context, namespace string) ([]*unstructured
 	for _, group := range clientdiscovery.FilteredBy(clientdiscovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, groups) {
 		gv, _ := schema.ParseGroupVersion(group.GroupVersion) // the server wrote it
 		for _, r := range group.APIResources {
-			if slices.Contains([]string{"Event", "Lease", "Endpoints"}, r.Kind) {
+			if slices.Contains([]string{"Event", "Lease", "Endpoints"}, r.Kind) || (namespace != "" && !r.Namespaced) {
 				continue
 			}
 			list, err := call(ctx, c, func(ctx context.Context) (*metav1.PartialObjectMetadataList, error) {
@@ -42,7 +42,7 @@ func (c *Cluster) Census(ctx context.Context, namespace string) ([]*unstructured
 				return nil, err
 			}
 			for _, item := range list.Items {
-				u := object.Ref{Key: object.Key{Group: gv.Group, Kind: r.Kind, Namespace: namespace, Name: item.Name}, Version: gv.Version}.Stub()
+				u := object.Ref{Key: object.Key{Group: gv.Group, Kind: r.Kind, Namespace: item.Namespace, Name: item.Name}, Version: gv.Version}.Stub()
 				u.SetUID(item.UID)
 				u.SetLabels(item.Labels)
 				u.SetManagedFields(item.ManagedFields)

@@ -126,18 +126,26 @@ func (d *discovery) findAny(ctx context.Context, gvk schema.GroupVersionKind) (r
 
 func (d *discovery) forget(r resource) { d.found.Delete(r.GroupVersion().WithKind(r.kind)) }
 
-// APIVersions lists what the cluster serves, as group/version and group/version/Kind.
-func (c *Cluster) APIVersions() ([]string, error) {
+// APIs is what a cluster serves.
+type APIs struct {
+	// Served holds both group/version and group/version/Kind.
+	Served []string
+	// Unavailable lists the group/versions whose kinds are unknown, since an aggregated API is down. They are among Served.
+	Unavailable []string
+}
+
+// APIs lists what the cluster serves.
+func (c *Cluster) APIs() (apis APIs, _ error) {
 	_, groups, err := c.typed.Discovery().ServerGroupsAndResources()
-	// An aggregated API that is down still counts, or a chart would drop the objects that use it.
 	failed, partly := clientdiscovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partly {
-		return nil, err
+		return apis, err
 	}
-	var all []string
 	for gv := range failed {
-		all = append(all, gv.String())
+		apis.Unavailable = append(apis.Unavailable, gv.String())
 	}
+	slices.Sort(apis.Unavailable)
+	all := slices.Clone(apis.Unavailable)
 	for _, group := range groups {
 		all = append(all, group.GroupVersion)
 		for _, r := range group.APIResources {
@@ -147,7 +155,8 @@ func (c *Cluster) APIVersions() ([]string, error) {
 		}
 	}
 	slices.Sort(all)
-	return slices.Compact(all), nil
+	apis.Served = slices.Compact(all)
+	return apis, nil
 }
 
 // Serves reports whether the cluster has a kind.

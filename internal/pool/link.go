@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +22,8 @@ const (
 	pingTimeout = 10 * time.Second
 	// rediscoverEvery is for the CRDs that others install.
 	rediscoverEvery = time.Minute
+	// outageEvery takes its place while an API is unavailable.
+	outageEvery = 10 * time.Second
 )
 
 // link is one connection. Away from home it asks again and again whether its
@@ -46,10 +48,10 @@ type link struct {
 
 // apiList is one listing of a cluster's APIs.
 type apiList struct {
-	at    time.Time
-	done  chan struct{}
-	names []string
-	err   error
+	at   time.Time
+	done chan struct{}
+	apis kube.APIs
+	err  error
 }
 
 func (p *Pool) open(c destination.Cluster, config func() (*rest.Config, error)) *link {
@@ -155,13 +157,13 @@ func (l *link) list() *apiList {
 	a := &apiList{at: time.Now(), done: make(chan struct{})}
 	go func() {
 		defer close(a.done)
-		a.names, a.err = l.cluster.APIVersions()
+		a.apis, a.err = l.cluster.APIs()
 	}()
 	return a
 }
 
 // apiVersions lists them when they are first asked for. From then on they are kept fresh in the background.
-func (l *link) apiVersions(ctx context.Context) ([]string, error) {
+func (l *link) apiVersions(ctx context.Context) (kube.APIs, error) {
 	l.mu.Lock()
 	if l.apis.Load() == nil {
 		l.apis.Store(l.list())
@@ -170,9 +172,9 @@ func (l *link) apiVersions(ctx context.Context) ([]string, error) {
 	a := l.apis.Load()
 	select {
 	case <-a.done:
-		return a.names, a.err
+		return a.apis, a.err
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return kube.APIs{}, context.Cause(ctx)
 	}
 }
 
@@ -182,12 +184,16 @@ func (l *link) rediscover() {
 		return
 	}
 	<-last.done
-	if !l.defined.Swap(false) && last.err == nil && time.Since(last.at) < rediscoverEvery {
+	interval := rediscoverEvery
+	if len(last.apis.Unavailable) > 0 {
+		interval = outageEvery
+	}
+	if !l.defined.Swap(false) && last.err == nil && time.Since(last.at) < interval {
 		return
 	}
 	next := l.list()
 	if <-next.done; next.err == nil {
-		if l.apis.Store(next); !slices.Equal(last.names, next.names) {
+		if l.apis.Store(next); !reflect.DeepEqual(last.apis, next.apis) {
 			l.pool.stir()
 		}
 	}

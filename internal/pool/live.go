@@ -86,8 +86,8 @@ func (v visit) Describe(ctx context.Context, gvk schema.GroupVersionKind) (kinds
 func (v visit) Capabilities(ctx context.Context) (job.Capabilities, error) {
 	return ask(ctx, v, func(ctx context.Context, _ *kube.Cluster) (job.Capabilities, error) {
 		version, versionErr := v.state(ctx)
-		names, err := v.apiVersions(ctx)
-		return job.Capabilities{KubeVersion: version, APIVersions: names}, errors.Join(versionErr, err)
+		apis, err := v.apiVersions(ctx)
+		return job.Capabilities{KubeVersion: version, APIVersions: apis.Served, Unavailable: apis.Unavailable}, errors.Join(versionErr, err)
 	})
 }
 

@@ -147,6 +147,11 @@ func (t *Targets) Dependents(ctx context.Context) (map[object.Key][]object.Key, 
 	return t.saas.Dependents(ctx)
 }
 
+// Twins lists the other stored Resources that manage the same remote object.
+func (t *Targets) Twins(ctx context.Context, key object.Key) ([]object.Key, error) {
+	return t.saas.Twins(ctx, key)
+}
+
 // ApplySaaS carries out steps of SaaS objects.
 func (t *Targets) ApplySaaS(ctx context.Context, work external.Work) error {
 	queue.Leave(ctx)

@@ -39,6 +39,10 @@ func newWorld(base, head *fleet.Fleet, judge *Judge) *world {
 	w := &world{base: base, objects: map[object.Key]func() *unstructured.Unstructured{}, records: map[string]*state.Record{}, declared: map[object.Key]bool{}, judge: judge}
 	for _, app := range base.Apps {
 		record := diff.Recorded(base, head.Identity, app)
+		if now := head.App(app.Name); now == nil || now.Digest != app.Digest {
+			record.Footprint, _ = app.Render().Footprint() // the base has just been read
+			record.DeclaredIn, _ = app.DeclaredIn()
+		}
 		w.records[app.Name] = record
 		managed := map[object.Key]bool{}
 		for _, ref := range record.Inventory {
@@ -121,6 +125,8 @@ func (clusters) Serves(context.Context, object.Ref) (bool, error) { return true,
 
 func (clusters) Withheld(context.Context, object.Ref) (bool, error) { return false, nil }
 
+func (clusters) Twins(context.Context, object.Key) ([]object.Key, error) { return nil, nil }
+
 func (clusters) Dependents(context.Context) (map[object.Key][]object.Key, error) { return nil, nil }
 
 // records is the world as a plan's records.
@@ -139,5 +145,7 @@ func (r records) Render(_ context.Context, app object.Owner, _ string) ([]object
 }
 
 func (records) Root(context.Context, string) (*state.Root, error) { return &state.Root{}, nil }
+
+func (records) Witnessed(context.Context, object.Owner) (bool, error) { return false, nil }
 
 func (records) Namespace() string { return "" }

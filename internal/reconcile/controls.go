@@ -34,6 +34,31 @@ func (e *Engine) Suspend(ctx context.Context, r *state.Record, reason string, un
 	})
 }
 
+// SuspendRoot suspends the applications that a root gains from now on. Those that it has are suspended one by one.
+func (e *Engine) SuspendRoot(ctx context.Context, root, reason string, until time.Time) error {
+	suspension := &state.Suspension{Act: e.act(), Reason: reason, Until: until.UTC().Truncate(time.Second)}
+	if !suspension.Active(e.Now()) {
+		return Refuse("the suspension would have ended already")
+	}
+	_, err := e.store.UpdateRoot(ctx, root, func(r *state.Root) error {
+		r.Suspension = suspension
+		return nil
+	})
+	return err
+}
+
+// ResumeRoot undoes SuspendRoot, and reports whether there was anything to undo.
+func (e *Engine) ResumeRoot(ctx context.Context, root string) (changed bool, _ error) {
+	if r, err := e.store.Root(ctx, root); err != nil || r.Suspension == nil {
+		return false, err
+	}
+	_, err := e.store.UpdateRoot(ctx, root, func(r *state.Root) error {
+		changed, r.Suspension = r.Suspension.Active(e.Now()), nil
+		return nil
+	})
+	return changed, err
+}
+
 // Resumable reports whether Resume would change anything.
 func (e *Engine) Resumable(r *state.Record) bool {
 	return r.Suspension.Active(e.Now()) || r.Pin != nil || (r.Operation != nil && r.Operation.Failures > 0)

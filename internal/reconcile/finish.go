@@ -19,6 +19,12 @@ import (
 func (o *operation) finish(ctx context.Context, outcome Outcome) error {
 	plan, owner := o.plan, o.owner(o.plan.Name)
 	if outcome.Err == nil && plan.Leaves() && plan.Finishes() {
+		if leavesMarks(plan) {
+			if err := o.store.NoteForgotten(ctx, owner); err != nil {
+				outcome.Err = &apply.Interrupted{Cause: err}
+				return errors.Join(err, o.finish(ctx, outcome))
+			}
+		}
 		o.store.Announce(ctx, owner, state.Event{Reason: "Removed", Message: "removed by " + o.user() + tally(outcome.Done)})
 		o.Progress("application removed")
 		return o.store.Forget(ctx, owner)
@@ -54,6 +60,11 @@ func (o *operation) finish(ctx context.Context, outcome Outcome) error {
 		}
 	}
 	return err
+}
+
+// leavesMarks reports whether objects may stay that carry the mark of an application which is removed.
+func leavesMarks(plan *diff.App) bool {
+	return (plan.Fate == diff.Forgotten && !plan.Record.Trivial()) || slices.ContainsFunc(plan.Steps, func(s diff.Step) bool { return s.Action == diff.Keep })
 }
 
 func (o *operation) paused(record *state.Record, cause error) state.Event {

@@ -199,6 +199,7 @@ func (l *Loop) rootChanged(change kube.Change) {
 	before, after := state.RootIn(change.Before), state.RootIn(change.After)
 	if before != nil && after != nil {
 		before.Commit, before.Fingerprint, before.Projects, before.Readings = after.Commit, after.Fingerprint, after.Projects, after.Readings
+		before.Forgotten = after.Forgotten
 	}
 	if before == nil || !reflect.DeepEqual(before, after) {
 		signal(l.reread)

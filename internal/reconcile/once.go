@@ -128,7 +128,7 @@ func (r *round) takeTurn(ctx context.Context, app *diff.App, turns map[string]*t
 		}
 		<-turns[name].done
 		before := turns[name].outcome
-		if len(app.Application.Prerequisites()) == 0 || app.Leaves() || before.Err != nil || before.Hold.Blocks() {
+		if !r.planner.AwaitsHealth(app.Application, name) || app.Leaves() || before.Err != nil || before.Hold.Blocks() {
 			continue
 		}
 		if err := r.waiter(app.Name).Healthy(ctx, r.planner.Managed(ctx, before.Plan.Application), diff.Expiring(before.Plan.Application)); err != nil {

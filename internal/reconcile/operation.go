@@ -44,12 +44,16 @@ func (r *round) sync(ctx context.Context, plan *diff.App) Outcome {
 	if o.tenure, outcome.Err = r.lease.Hold(ctx); outcome.Err != nil {
 		return outcome
 	}
-	op, err := o.begin(ctx)
+	record, err := o.begin(ctx)
 	if outcome.Err = err; err != nil {
 		o.tenure.Release()
 		return outcome
 	}
-	run := &apply.Sync{Target: r.targets, Supervisor: o, Plan: plan, Operation: op, Timeout: r.Timeout, Patient: r.options.Manual}
+	if err := r.witness(ctx, plan, record); err != nil {
+		outcome.Err = &apply.Interrupted{Cause: err}
+		return o.end(ctx, outcome)
+	}
+	run := &apply.Sync{Target: r.targets, Supervisor: o, Plan: plan, Operation: record.Operation, Timeout: r.Timeout, Patient: r.options.Manual}
 	outcome.Synced = true
 	outcome.Done, outcome.Err = run.Run(ctx)
 	o.unfinished = run.Unfinished()
@@ -103,7 +107,7 @@ func (o *operation) storeRender(ctx context.Context) (err error) {
 }
 
 // begin makes us the record's writer, and widens its inventory.
-func (o *operation) begin(ctx context.Context) (*state.Operation, error) {
+func (o *operation) begin(ctx context.Context) (*state.Record, error) {
 	plan, owner := o.plan, o.owner(o.plan.Name)
 	if err := o.current(ctx, plan); err != nil { // the Lease may have a new name since the plan was made
 		return nil, err
@@ -129,11 +133,12 @@ func (o *operation) begin(ctx context.Context) (*state.Operation, error) {
 		}
 		record.Operation, record.Writer, record.Turn = o.open(), o.tenure.Name, record.Turn+1
 		if record.Status = o.statusOf(plan); plan.Approved {
-			record.Approval = nil
+			record.Approval, record.Lost = nil, false
 		}
 		if plan.Fate == diff.Declared {
 			record.Render, record.DeletionHooks = plan.Application.Digest, plan.DeletionHooks
 			record.Stored(record.Render, o.packs)
+			o.launch(record, plan)
 		}
 		return nil
 	})
@@ -144,7 +149,7 @@ func (o *operation) begin(ctx context.Context) (*state.Operation, error) {
 	for _, event := range o.exceptions() {
 		o.store.Announce(ctx, owner, event)
 	}
-	return record.Operation, nil
+	return record, nil
 }
 
 // open returns the operation that is resumed, or a new one.

@@ -29,7 +29,7 @@ func (e *Engine) Preview(ctx context.Context, origin *Origin, request Request) (
 		_, err = e.store.All(ctx)
 	}
 	if errors.Is(err, target.ErrDenied) {
-		records = noRecords{e.store}
+		records, options.Unrecorded = noRecords{e.store}, true
 		remarks = append(remarks, finding.At(object.Position{}, "deletions and suspensions are not shown: the credentials may not list ConfigMaps in namespace %s", e.StateNamespace).As(finding.Warning))
 	}
 	plan, err := planFor(ctx, f, diff.NewPlanner(f, e.pool.Over(f.Config, e.saas), records, e.memory, options), request)

@@ -21,7 +21,7 @@ func (r *round) settle(ctx context.Context, plan *diff.App) (state.Status, error
 	if err != nil {
 		return status, err
 	}
-	_, err = r.store.Update(ctx, r.owner(plan.Name), func(record *state.Record) error {
+	record, err := r.store.Update(ctx, r.owner(plan.Name), func(record *state.Record) error {
 		if record.Turn != plan.Record.Turn || record.Exists() != plan.Record.Exists() {
 			return errStale
 		}
@@ -33,10 +33,19 @@ func (r *round) settle(ctx context.Context, plan *diff.App) (state.Status, error
 		}
 		return nil
 	})
-	if err == nil {
-		r.announceStatus(ctx, plan, status)
+	if err != nil {
+		return status, err
 	}
-	return status, err
+	r.announceStatus(ctx, plan, status)
+	return status, r.witness(ctx, plan, record)
+}
+
+// witness comes after the record, or a kill between the two would look like a loss of the record.
+func (r *round) witness(ctx context.Context, plan *diff.App, record *state.Record) error {
+	if !plan.Traceless || record.Trivial() || r.SaaS.Skip {
+		return nil
+	}
+	return r.store.Witness(ctx, record.Owner())
 }
 
 // alreadyLive reports whether all of a render is written, so that it counts as synced without a sync.
@@ -66,6 +75,14 @@ func (r *round) adopt(record *state.Record, plan *diff.App) {
 		r.remember(record, plan, state.Entry{Revision: record.Synced, Kind: r.kindOf(plan), By: r.user(), Result: resultOf(plan), Message: "nothing to write"})
 	}
 	record.Operation = nil
+	r.launch(record, plan)
+}
+
+// launch notes that the Application has passed the waves of its parent.
+func (r *round) launch(record *state.Record, plan *diff.App) {
+	if !r.options.Rollback {
+		record.Launched = plan.Application.DeclarationDigest()
+	}
 }
 
 // saveRender returns no packs if there is nothing new to store.
@@ -82,6 +99,9 @@ func (r *round) note(record *state.Record, plan *diff.App) {
 	if !record.Exists() || (!r.options.Rollback && r.options.Overridden == nil) {
 		r.declare(record, plan)
 	}
+	if !record.Exists() {
+		record.Suspension = plan.Suspension
+	}
 	if !record.Suspension.Active(r.Now()) {
 		record.Suspension = nil
 	}
@@ -90,7 +110,8 @@ func (r *round) note(record *state.Record, plan *diff.App) {
 	}
 	record.Inventory, record.Installed = plan.Inventory, record.Installed || plan.Installed
 	if plan.Fate == diff.Declared {
-		record.Made = plan.Made
+		record.Made, record.Lost = plan.Made, plan.Lost
+		record.Footprint, record.DeclaredIn = plan.Footprint, plan.DeclaredIn
 	}
 	if plan.Fate != diff.Stays {
 		record.Pending = plan.Pending

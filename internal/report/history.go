@@ -51,7 +51,9 @@ func (h History) write(p *page) {
 
 // Controls says what suspend, resume or approve did.
 type Controls struct {
-	Applications []Control `json:"applications"`
+	// Root is set if the root as a whole was changed.
+	Root         *RootControl `json:"root,omitempty"`
+	Applications []Control    `json:"applications"`
 }
 
 // Control is what was done to one application.
@@ -62,10 +64,20 @@ type Control struct {
 	Message string `json:"message"`
 }
 
+// RootControl is what was done to a root as a whole.
+type RootControl struct {
+	Root    string `json:"root"`
+	Changed bool   `json:"changed"`
+	Message string `json:"message"`
+}
+
 func (c Controls) write(p *page) {
 	var lines []line
 	for _, a := range c.Applications {
 		lines = append(lines, line{text: a.Name + ": " + a.Message})
+	}
+	if c.Root != nil {
+		lines = append(lines, line{text: "root " + c.Root.Root + ": " + c.Root.Message})
 	}
 	p.block("", lines)
 }

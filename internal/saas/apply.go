@@ -17,15 +17,18 @@ type worker struct {
 	*Session
 	external.Work
 	approved map[object.Key]*external.Forecast
+	// spared holds the deletions that were released as destroying nothing.
+	spared map[object.Key]bool
 }
 
 // Apply carries out steps in the order that their references give.
 func (s *Session) Apply(ctx context.Context, work external.Work) error {
-	w := &worker{Session: s, Work: work, approved: map[object.Key]*external.Forecast{}}
+	w := &worker{Session: s, Work: work, approved: map[object.Key]*external.Forecast{}, spared: map[object.Key]bool{}}
 	var writes, deletions []*task
 	for _, job := range work.Jobs {
 		if job.Desired == nil {
 			deletions = append(deletions, s.doomed(ctx, job))
+			w.spared[job.Ref.Key] = job.Spare
 		} else {
 			writes, w.approved[job.Ref.Key] = append(writes, s.newTask(ctx, job.Item)), job.Forecast
 		}

@@ -20,9 +20,6 @@ import (
 	"github.com/reconciler/reconciler/internal/target"
 )
 
-// writtenFor names the object that a connection Secret belongs to.
-const writtenFor = "reconciler.dev/written-for"
-
 func writerName(key object.Key) string { return key.Kind + "/" + key.Name }
 
 // connectionData returns what a connection Secret holds, and whether all of that is known.
@@ -73,7 +70,7 @@ func (s *Session) connectionIsStale(ctx context.Context, t *task) (bool, error) 
 	if err = errors.Join(faults, err); err != nil || live == nil {
 		return len(data) > 0 || !known, err
 	}
-	ours, inherited := object.Annotation(live, writtenFor) == writerName(t.Ref.Key), slices.ContainsFunc(live.GetOwnerReferences(), ofTerranetes)
+	ours, inherited := object.Annotation(live, external.WrittenForAnnotation) == writerName(t.Ref.Key), slices.ContainsFunc(live.GetOwnerReferences(), ofTerranetes)
 	if !ours && !inherited && object.OwnerOf(live).Root != owner.Root {
 		return false, fmt.Errorf("%s exists, and is not its connection Secret; choose another name, or delete that Secret", ref.Key)
 	}
@@ -115,7 +112,7 @@ func (s *Session) writeConnection(ctx context.Context, t *task, as string) error
 	}
 	secret.Object["data"] = encoded
 	object.Mark(secret, object.OwnerOf(t.Desired), ref.Namespace)
-	object.Annotate(secret, writtenFor, writerName(t.Ref.Key))
+	object.Annotate(secret, external.WrittenForAnnotation, writerName(t.Ref.Key))
 	// Argo CD, if it is given the application back, must not take the Secret for a leftover.
 	object.Annotate(secret, "argocd.argoproj.io/sync-options", "Prune=false")
 	if err := s.clusters.Apply(ctx, target.Write{Site: ref.Site(), Desired: secret, As: as}); err != nil || live == nil {
@@ -140,7 +137,7 @@ func (s *Session) disconnect(ctx context.Context, stored *slot, as string) error
 	}
 	ref := stored.spec.Connection.Secret
 	live, err := s.clusters.Get(ctx, ref)
-	if live == nil || object.Annotation(live, writtenFor) != writerName(object.KeyOf(stored.Manifest)) {
+	if live == nil || object.Annotation(live, external.WrittenForAnnotation) != writerName(object.KeyOf(stored.Manifest)) {
 		return err
 	}
 	return s.clusters.Delete(ctx, target.Deletion{Site: ref.Site(), Live: live, As: as, Propagation: "background"})

@@ -61,6 +61,7 @@ func (w *worker) deleteAll(ctx context.Context, tasks []*task) error {
 	for _, t := range tasks {
 		if w.mustDestroy(ctx, t) {
 			w.gatherAll(ctx, t, sources{stored: t.slot.Read})
+			t.fail(t.checkPlace())
 			destroying = append(destroying, t)
 		}
 	}
@@ -85,15 +86,19 @@ func (w *worker) deleteAll(ctx context.Context, tasks []*task) error {
 // mustDestroy is false for what is only let go of, never came to be, or lives on under another name.
 func (w *worker) mustDestroy(ctx context.Context, t *task) bool {
 	elsewhere := t.spec.Module != nil && t.spec.Module.Backend != nil && t.slot.Read != nil
-	if t.spec.Orphan || t.spec.Data || (t.slot.State == nil && !elsewhere) {
+	if w.spared[t.Ref.Key] || t.spec.Orphan || t.spec.Data || (t.slot.State == nil && !elsewhere) {
 		return false
 	}
 	keys, err := w.vault.Keys(ctx)
 	t.fail(err)
 	return !slices.ContainsFunc(keys, func(key object.Key) bool {
 		other, err := w.slot(ctx, key)
-		return err == nil && key != t.Ref.Key && other.UID == t.slot.UID
+		return err == nil && key != t.Ref.Key && (other.UID == t.slot.UID || (t.slot.isTwinOf(other) && !w.deletes(key)))
 	})
+}
+
+func (w *worker) deletes(key object.Key) bool {
+	return slices.ContainsFunc(w.Jobs, func(job external.Job) bool { return job.Ref.Key == key && job.Desired == nil })
 }
 
 // destroy leaves the tasks with the state that remains, which is none if it succeeds.

@@ -55,6 +55,7 @@ func (f *forecaster) run(ctx context.Context) map[object.Key]*external.Forecast 
 		}
 	}
 	f.doubtRename(ctx, tasks)
+	doubtNeighbours(tasks)
 	return forecasts
 }
 
@@ -84,7 +85,7 @@ func (f *forecaster) answer(ctx context.Context, t *task, from sources) bool {
 		return false
 	case found && known.holds(f.now(), f.batch.Manual):
 		t.adopt(known.forecast)
-	case t.isApplied() && !f.batch.Manual && (!watched || f.DriftInterval > 0):
+	case t.isApplied() && !t.slot.Vanished && t.changedSettings() == nil && !f.batch.Manual && (!watched || f.DriftInterval > 0):
 		t.adopt(unchanged(t))
 	default:
 		return false
@@ -120,10 +121,11 @@ func (f *forecaster) ask(ctx context.Context, group []*task) {
 		return
 	}
 	for _, t := range group {
+		f.noteSighting(ctx, t)
 		if t.slot.hasStatus() && !t.forecast.Promise.Runs {
 			f.look(ctx, t.Ref.Key)
 		}
-		if f.checking && t.forecast.Err != nil && t.isApplied() { // a change must not pass for done
+		if !f.batch.Manual && t.forecast.Err != nil && t.isApplied() && (f.checking || f.DriftInterval > 0) { // a change must not pass for done
 			t.adopt(f.memo.failedCheck(t, f.now(), f.DriftInterval))
 		} else {
 			f.memo.keep(t, f.now())

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
@@ -110,6 +111,7 @@ func (m *module) read(ctx context.Context, plan *tfjson.Plan) {
 	before, after := m.readChanges(plan)
 	if f.Promise.Runs {
 		f.Before, f.After, f.Effect, f.Approval = before, after, t.creates(), m.approval()
+		t.doubtDrift(plan, plan.ResourceChanges...)
 		t.fail(m.inspect(ctx, plan))
 	}
 	t.compareOutputs()
@@ -150,9 +152,17 @@ func (m *module) readChanges(plan *tfjson.Plan) (before, after map[string]any) {
 	for _, rc := range plan.ResourceDrift {
 		if rc.Change.Actions.Delete() {
 			m.forecast.Reason = join(m.forecast.Reason, rc.Address+" has vanished from the provider's view")
+			m.forecast.Vanished = m.forecast.Vanished || (after[rc.Address] != nil && !inWorkspace(rc))
 		}
 	}
 	return before, after
+}
+
+// inWorkspace reports whether a resource is a file beside the module, which no run outlives.
+func inWorkspace(rc *tfjson.ResourceChange) bool {
+	attributes, _ := rc.Change.Before.(map[string]any)
+	name, _ := attributes["filename"].(string)
+	return strings.HasSuffix(rc.ProviderName, "/hashicorp/local") && !filepath.IsAbs(name)
 }
 
 // approval says why a plan with changes waits, if it does.

@@ -123,6 +123,7 @@ func (all resources) read(_ context.Context, plan *tfjson.Plan) {
 		}
 		if c := changes[t.address()]; c != nil {
 			t.readResource(c)
+			t.doubtDrift(plan, c)
 		} else if r := prior[t.address()]; r != nil { // a data source that could be read
 			t.forecast.Promise.Outputs = t.outputsOf(r)
 		}
@@ -152,10 +153,7 @@ func (t *task) readResource(rc *tfjson.ResourceChange) {
 	case f.Destroys:
 		f.Effect = external.Replace
 	case c.Actions.Create() && t.slot.State != nil:
-		f.Effect, f.Reason = external.Create, "it has vanished from the provider's view"
-		if t.spec.Traits.ConfirmVanished {
-			f.Approval = "a missing permission looks the same, so check the credentials before it is created again"
-		}
+		f.Effect, f.Reason, f.Vanished = external.Create, vanished, true
 	case c.Actions.Create() && t.slot.Doubt:
 		f.Effect, f.Approval = external.Create, "its creation was cut short, so it may exist: set spec.import.id, or approve creating it"
 	case c.Actions.Create() || t.spec.Data:

@@ -44,8 +44,10 @@ type slot struct {
 
 	// Health is what the provider last said of an object whose type has a status.
 	Health *target.Health `json:"health,omitempty"`
+	// Vanished says that the provider did not see the object when it was last asked.
+	Vanished bool `json:"vanished,omitempty"`
 
-	// version changes with all but Health, and stored is the Secret's own.
+	// version changes with all but Health and Vanished, and stored is the Secret's own.
 	version, stored string
 	spec            external.Spec
 	live            *unstructured.Unstructured
@@ -85,7 +87,7 @@ func (e *Engine) read(ctx context.Context, key object.Key, age state.Age) (*slot
 		return nil, fmt.Errorf("the state in %s is damaged", e.vault.Ref(key).Key)
 	}
 	settled := *s
-	settled.Health = nil
+	settled.Health, settled.Vanished = nil, false
 	s.version = digest(settled)
 	if s.spec = external.SpecOf(s.Manifest); !s.Released {
 		s.live = s.Manifest.DeepCopy()
@@ -106,6 +108,10 @@ func (s *slot) health() (target.HealthStatus, string) {
 		return target.Progressing, "its creation was begun, and is not confirmed"
 	case s.spec.Paused():
 		return target.Suspended, "it is paused"
+	case s.Vanished && s.spec.Recreate:
+		return target.Missing, vanished
+	case s.Vanished:
+		return target.Degraded, vanished
 	case s.Applied == "":
 		return target.Progressing, "its state is not yet known to be as declared"
 	}
@@ -145,7 +151,7 @@ func (e *Engine) write(ctx context.Context, key object.Key, next slot) (*slot, e
 func (e *Engine) replace(ctx context.Context, key object.Key, last *slot, next slot) (*slot, error) {
 	changed := !bytes.Equal(compact(last.State), compact(next.State))
 	if changed {
-		next.Health = nil
+		next.Health, next.Vanished = nil, false
 	}
 	content, err := json.Marshal(next)
 	if err != nil {

@@ -41,7 +41,7 @@ func (e *Engine) FollowHealth(ctx context.Context) (stop func()) {
 }
 
 func (s *slot) hasStatus() bool {
-	return s.live != nil && s.spec.Traits.Status != nil && s.Applied != ""
+	return s.live != nil && s.spec.Traits.Status != nil && s.Applied != "" && !s.Vanished
 }
 
 func (s *slot) unsettled() bool {

@@ -130,23 +130,13 @@ func (t *task) basis() string {
 
 // retyped reports whether the stored state is of something else than is declared now.
 func (t *task) retyped() bool {
-	was := t.slot.spec
-	return t.slot.State != nil && t.spec.Module == nil && (was.Type != t.spec.Type || !sameProvider(was.Provider.Source, t.spec.Provider.Source))
-}
-
-// sameProvider lets a provider move to another registry.
-func sameProvider(a, b string) bool {
-	tail := func(source string) []string {
-		parts := strings.Split(source, "/")
-		return parts[max(len(parts)-2, 0):]
-	}
-	return slices.Equal(tail(a), tail(b))
+	return t.slot.State != nil && t.spec.Module == nil && !t.slot.spec.SameType(t.spec)
 }
 
 // next returns the slot that says what is declared now.
 func (t *task) next() slot {
 	next := *t.slot
-	next.Manifest, next.Released, next.Interim = t.Desired, false, false
+	next.Manifest, next.Released, next.Interim, next.Vanished = t.Desired, false, false, false
 	if t.taken != nil {
 		next.Read = t.taken
 	}

@@ -29,6 +29,8 @@ func routes() []route {
 		answering(post, app+"/approve", "approve", "Release the steps that the guard holds", (*call).approve),
 		answering(post, app+"/suspend", "suspend", "Stop syncing an application", (*call).suspend),
 		answering(post, app+"/resume", "resume", "End a suspension or a rollback, and retry a failed sync", (*call).resume),
+		answering(post, "/suspend", "suspendRoot", "Suspend the applications that the root gains from now on", (*call).suspendRoot),
+		answering(post, "/resume", "resumeRoot", "Let new applications sync again", (*call).resumeRoot),
 		answering(get, app+"/actions", "listActions", "What can be done to an object", (*call).actions),
 		answering(post, app+"/actions", "runAction", "Run an action on an object", (*call).act),
 

@@ -46,6 +46,27 @@ func (c *call) resume(ctx context.Context, _ none) (report.Control, error) {
 	})
 }
 
+// actingOnRoot does something to the root in the caller's name, if they may update any application of any project.
+func actingOnRoot(ctx context.Context, c *call, act func(desk.Desk, string) (report.RootControl, error)) (report.RootControl, error) {
+	if err := c.require(rbac.Act{Resource: rbac.Applications, Action: rbac.Update, Project: "*", Name: "*"}); err != nil {
+		return report.RootControl{}, err
+	}
+	actor := c.Loop.Engine().As(c.who.Name)
+	defer actor.Close(ctx)
+	return act(desk.Desk{Engine: actor}, c.scene.Fleet.Identity)
+}
+
+func (c *call) suspendRoot(ctx context.Context, s desk.Suspension) (report.RootControl, error) {
+	if err := checkReason(s.Reason); err != nil {
+		return report.RootControl{}, err
+	}
+	return actingOnRoot(ctx, c, func(d desk.Desk, root string) (report.RootControl, error) { return d.SuspendRoot(ctx, root, s) })
+}
+
+func (c *call) resumeRoot(ctx context.Context, _ none) (report.RootControl, error) {
+	return actingOnRoot(ctx, c, func(d desk.Desk, root string) (report.RootControl, error) { return d.ResumeRoot(ctx, root) })
+}
+
 func (c *call) approve(ctx context.Context, a desk.Approval) (report.Control, error) {
 	return acting(ctx, c, []rbac.Action{rbac.Delete}, func(d desk.Desk, app subject) (report.Control, error) {
 		if a.Digest == "" && app.record.Status.Digest != "" {

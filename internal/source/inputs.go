@@ -1,6 +1,8 @@
 package source
 
 import (
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -49,6 +51,17 @@ func (in Inputs) Files() []string {
 		}
 	}
 	return names
+}
+
+// Blobs gives the blob ID of each file that was read with success.
+func (in Inputs) Blobs() map[string]string {
+	blobs := map[string]string{}
+	for _, i := range in {
+		if i.verb == read && plumbing.IsHash(i.answer) {
+			blobs[i.name] = i.answer
+		}
+	}
+	return blobs
 }
 
 // MarshalBinary gives the form in which a cache keeps inputs.

@@ -228,8 +228,8 @@ func (n node) content() ([]byte, error) {
 	return content, err
 }
 
-// contentID identifies a file's content, without reading it where git knows.
-func (s *Snapshot) contentID(name string) (string, error) {
+// BlobID identifies a file's content as git does, without reading it where git knows.
+func (s *Snapshot) BlobID(name string) (string, error) {
 	_, file, err := s.resolve(name)
 	if err != nil {
 		return "", err

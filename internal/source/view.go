@@ -38,6 +38,9 @@ const (
 // View returns a new view of the snapshot.
 func (s *Snapshot) View() *View { return &View{snapshot: s, answers: map[question]input{}} }
 
+// Snapshot returns what the view reads.
+func (v *View) Snapshot() *Snapshot { return v.snapshot }
+
 // Label returns the name by which messages refer to a file.
 func (v *View) Label(name string) string { return v.snapshot.Label(name) }
 
@@ -125,7 +128,7 @@ func (s *Snapshot) ask(q question) (string, error) {
 		}
 		return strconv.Itoa(int(entry.Type)) + resolved, err
 	case read:
-		return s.contentID(q.name)
+		return s.BlobID(q.name)
 	default:
 		entries, err := s.readDir(q.name)
 		sum := sha256.New()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconciler/reconciler/internal/api"
+	"github.com/reconciler/reconciler/internal/footprint"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
@@ -25,6 +26,13 @@ type Record struct {
 	Inventory []object.Ref `json:"inventory,omitempty"`
 	// Made lists the declared objects that must not be created again merely because they cannot be found.
 	Made MadeList `json:"made,omitempty"`
+	// Footprint is what the objects were last rendered from, and DeclaredIn what the Application was.
+	Footprint  footprint.Footprint `json:"footprint,omitzero"`
+	DeclaredIn footprint.Footprint `json:"declaredIn,omitzero"`
+	// Lost says that this record was rebuilt from the live objects, and that changes wait for approval.
+	Lost bool `json:"lost,omitempty"`
+	// Launched is the digest of the Application with which a sync last began. Another waits for its parent's earlier waves.
+	Launched string `json:"launched,omitempty"`
 	// Installed says that Helm's hooks for an upgrade apply, and no longer those for an install.
 	Installed bool `json:"installed,omitempty"`
 	// Synced is the last render that was written in full.

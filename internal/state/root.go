@@ -3,9 +3,11 @@ package state
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -26,6 +28,10 @@ type Root struct {
 	Readings int `json:"readings,omitempty"`
 	// Runs is here, and not with an application, so that it outlasts a move or a rename.
 	Runs []Run `json:"runs,omitempty"`
+	// Suspension is handed to each application that is first recorded while it lasts.
+	Suspension *Suspension `json:"suspension,omitempty"`
+	// Forgotten names the applications that were removed while objects kept their marks. Those are no sign of lost state.
+	Forgotten []string `json:"forgotten,omitempty"`
 }
 
 // Follows is the source of a loop.
@@ -79,3 +85,17 @@ func (s *Store) UpdateRoot(ctx context.Context, identity string, change func(*Ro
 
 // Followed reports whether a loop follows the root.
 func (r *Root) Followed() bool { return r.Follows.Location != "" }
+
+// mostForgotten keeps a root's record within a ConfigMap.
+const mostForgotten = 2000
+
+// NoteForgotten records that an application's marks may outlive its record. Over the limit, the oldest name goes.
+func (s *Store) NoteForgotten(ctx context.Context, app object.Owner) error {
+	_, err := s.UpdateRoot(ctx, app.Root, func(r *Root) error {
+		if !slices.Contains(r.Forgotten, app.App) {
+			r.Forgotten = append(r.Forgotten[max(0, len(r.Forgotten)+1-mostForgotten):], app.App)
+		}
+		return nil
+	})
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/time/rate"
 
@@ -40,6 +41,7 @@ type Store struct {
 	packer    packer
 	zipper    zipper
 	routine   *rate.Limiter
+	witnessed sync.Map // object.Owner to true
 }
 
 // NewStore returns the store in a namespace, which the first write creates.
@@ -103,7 +105,7 @@ func (s *Store) Forget(ctx context.Context, app object.Owner) error {
 		return nil
 	})
 	if err == nil {
-		err = s.dropRenders(ctx, app)
+		err = errors.Join(s.dropRenders(ctx, app), s.dropWitness(ctx, app))
 	}
 	if err != nil {
 		return err

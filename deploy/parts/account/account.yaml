@@ -1,10 +1,4 @@
 apiVersion: v1
-kind: Namespace
-metadata:
-  name: reconciler-system
-  labels: {pod-security.kubernetes.io/enforce: restricted}
----
-apiVersion: v1
 kind: ServiceAccount
 metadata: {name: reconciler, namespace: reconciler-system}
 ---

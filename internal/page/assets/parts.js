@@ -27,6 +27,8 @@ const causes = {
   rollback: ['Rolled back', 'warn'],
   paused: ['Cut short', 'warn'],
   dependency: ['Waits for another', 'busy'],
+  wave: ['Waits for its wave', 'busy'],
+  deleting: ['Being deleted', 'warn'],
   syncing: ['Syncing', 'busy'],
   'not-automated': ['Manual sync', 'idle'],
   'no-self-heal': ['Drifted', 'warn'],

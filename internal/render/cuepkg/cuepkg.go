@@ -37,6 +37,8 @@ type Outcome struct {
 	Findings finding.List
 	// DownloadFailed says that another try may go better.
 	DownloadFailed bool
+	// Ignored lists the files that CUE has looked into, and left out.
+	Ignored []string
 }
 
 type exported struct {
@@ -64,6 +66,9 @@ func Render(j *job.Job, dir string, options api.CUE) document.Output {
 	outcome, findings := job.Evaluate(j, object.Position{File: j.View.Label(dir)}, Evaluate, p, j.AnswerFile)
 	if outcome.DownloadFailed {
 		j.Unsettled()
+	}
+	for _, name := range outcome.Ignored {
+		j.PassOver(name)
 	}
 	out := document.Output{Findings: append(findings, outcome.Findings...)}
 	for _, o := range outcome.Objects {
@@ -115,6 +120,11 @@ func (e *evaluation) evaluate(options api.CUE) (cue.Value, bool) {
 		return cue.Value{}, false
 	}
 	e.checkNothingIsLeftOut(instance, options)
+	for _, loaded := range append(instance.Dependencies(), instance) {
+		for _, file := range slices.Concat(loaded.IgnoredFiles, loaded.OrphanedFiles) {
+			e.out.Ignored = append(e.out.Ignored, strings.TrimPrefix(file.Filename, "/"))
+		}
+	}
 	evaluator := cuecontext.New()
 	e.value = evaluator.BuildInstance(instance)
 	value := e.value

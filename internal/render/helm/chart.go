@@ -39,7 +39,7 @@ type Chart struct {
 
 // Load reads the chart in dir. With an error among the findings, it may be nil.
 func Load(j *job.Job, view *source.View, dir string, passCredentials bool) (*Chart, finding.List) {
-	c, findings := loadFolder(view, dir)
+	c, findings := loadFolder(j, view, dir)
 	if c != nil {
 		findings = append(findings, c.addDependencies(j, view, passCredentials)...)
 	}

@@ -38,7 +38,7 @@ func (c *Chart) addDependencies(j *job.Job, view *source.View, passCredentials b
 			err = errors.New("is not under charts/; add it there, or give its repository")
 		case isLocal:
 			var faults finding.List
-			sub, faults, err = c.localDependency(view, relative, wanted)
+			sub, faults, err = c.localDependency(j, view, relative, wanted)
 			findings = append(findings, faults...)
 		default:
 			sub, err = download(j, charts.Ref{Repository: wanted.Repository, Name: wanted.Name, Version: version, PassCredentials: passCredentials})
@@ -74,12 +74,12 @@ func (c *Chart) lockedVersion(wanted *chart.Dependency) (string, error) {
 	return "", errors.New("the lock file does not have it as it is declared here; run `helm dependency update`")
 }
 
-func (c *Chart) localDependency(view *source.View, relative string, wanted *chart.Dependency) (*chart.Chart, finding.List, error) {
+func (c *Chart) localDependency(j *job.Job, view *source.View, relative string, wanted *chart.Dependency) (*chart.Chart, finding.List, error) {
 	dir := path.Join(c.dir, relative)
 	if path.IsAbs(relative) || !fs.ValidPath(dir) {
 		return nil, nil, source.ErrOutside
 	}
-	sub, findings := loadFolder(view, dir)
+	sub, findings := loadFolder(j, view, dir)
 	if sub == nil {
 		return nil, findings, nil
 	}

@@ -1,20 +1,18 @@
 package helm
 
 import (
-	"context"
+	"text/template"
+
 	"errors"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/job"
 )
 
 // Templates is all that Helm's engine needs.
@@ -22,8 +20,10 @@ type Templates struct {
 	Chart        family
 	Values       map[string]any
 	Release      common.ReleaseOptions
-	Capabilities *common.Capabilities
-	Lookup       bool
+	Capabilities job.Capabilities
+	// ListsAPIs says that the chart may go through the list of APIs itself.
+	ListsAPIs bool
+	Lookup    bool
 }
 
 // family is a chart with its dependencies, which Helm's own type hides.
@@ -54,6 +54,8 @@ func (f family) chart() *chart.Chart {
 type Outcome struct {
 	Rendered map[string]string
 	Failure  string
+	// Asked gives the answer for each API that the chart asked about.
+	Asked map[string]bool
 }
 
 // Found answers a lookup.
@@ -65,59 +67,43 @@ type Found struct {
 }
 
 // Evaluate runs in a worker.
-func Evaluate(t Templates, ask func(object.Ref) Found) (out Outcome) {
-	c := t.Chart.chart()
-	top, err := valueutil.ToRenderValuesWithSchemaValidation(c, t.Values, t.Release, t.Capabilities, true)
-	if err == nil && t.Lookup {
-		out.Rendered, err = engine.RenderWithClientProvider(c, top, lookup{ask: ask})
-	} else if err == nil {
-		out.Rendered, err = engine.Render(c, top)
-	}
+func Evaluate(t Templates, ask func(object.Ref) Found) Outcome {
+	out := Outcome{Asked: map[string]bool{}}
+	c, capabilities := t.Chart.chart(), forHelm(t.Capabilities)
+	top, err := valueutil.ToRenderValuesWithSchemaValidation(c, t.Values, t.Release, capabilities, true)
 	if err != nil {
+		return Outcome{Failure: err.Error()}
+	}
+	if !t.ListsAPIs {
+		top["Capabilities"] = watch(capabilities, out.Asked)
+	}
+	functions := template.FuncMap{}
+	if t.Lookup {
+		functions["lookup"] = lookup(ask)
+	}
+	if out.Rendered, err = (engine.Engine{CustomTemplateFuncs: functions}).Render(c, top); err != nil {
 		out.Failure = err.Error()
 	}
 	return out
 }
 
-// lookup serves a chart's lookup function, which only ever gets and lists.
-type lookup struct {
-	dynamic.NamespaceableResourceInterface
-	ask func(object.Ref) Found
-	ref object.Ref
-}
-
-// GetClientFor implements engine.ClientProvider.
-func (l lookup) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-	l.ref = object.Ref{Key: object.Key{Group: gvk.Group, Kind: kind}, Version: gvk.Version}
-	return l, true, nil
-}
-
-func (l lookup) Namespace(name string) dynamic.ResourceInterface {
-	l.ref.Namespace = name
-	return l
-}
-
-func (l lookup) Get(ctx context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
-	l.ref.Name = name
-	list, err := l.List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
+// lookup returns a chart's function of that name. It gives an empty map for what does not exist.
+func lookup(ask func(object.Ref) Found) func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	return func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+		found := ask(object.Ref{Key: object.Key{Group: gvk.Group, Kind: kind, Namespace: namespace, Name: name}, Version: gvk.Version})
+		switch {
+		case found.Failure != "":
+			return nil, errors.New(found.Failure)
+		case found.Absent || (name != "" && len(found.Objects) == 0):
+			return map[string]any{}, nil
+		case name != "":
+			return found.Objects[0], nil
+		}
+		items := make([]any, len(found.Objects))
+		for i, content := range found.Objects {
+			items[i] = content
+		}
+		return map[string]any{"apiVersion": "v1", "kind": "List", "items": items}, nil
 	}
-	return &list.Items[0], nil
-}
-
-func (l lookup) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	found := l.ask(l.ref)
-	switch {
-	case found.Failure != "":
-		return nil, errors.New(found.Failure)
-	case found.Absent || (l.ref.Name != "" && len(found.Objects) == 0):
-		return nil, apierrors.NewNotFound(schema.GroupResource{}, l.ref.Name)
-	}
-	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
-	for _, content := range found.Objects {
-		list.Items = append(list.Items, unstructured.Unstructured{Object: content})
-	}
-	return list, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/render/document"
 	"github.com/reconciler/reconciler/internal/render/files"
+	"github.com/reconciler/reconciler/internal/render/job"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -29,7 +30,7 @@ type reader struct {
 	findings finding.List
 }
 
-func loadFolder(view *source.View, dir string) (*Chart, finding.List) {
+func loadFolder(j *job.Job, view *source.View, dir string) (*Chart, finding.List) {
 	r := &reader{folder: folder{files.FS{View: view}, dir, view.Label}, view: view}
 	if !view.Is(path.Join(dir, "Chart.yaml"), source.File) {
 		return nil, finding.List{finding.At(r.at("."), "has no Chart.yaml").WithFix("give the chart's own folder")}
@@ -39,6 +40,11 @@ func loadFolder(view *source.View, dir string) (*Chart, finding.List) {
 	}
 	if r.findings.Failed() {
 		return nil, r.findings
+	}
+	for _, file := range r.read {
+		if !isRendered(file.Name) {
+			j.PassOver(path.Join(dir, file.Name))
+		}
 	}
 	loaded, err := loader.LoadFiles(r.read)
 	if err != nil {
@@ -101,6 +107,14 @@ func (r *reader) nearMisses(entries []source.Entry) {
 
 // helmsOwn matches the files that Helm reads as text, in the chart or a subchart.
 var helmsOwn = regexp.MustCompile(`^(charts/[^/]+/)*(templates/.*|crds/[^.].*|(Chart|requirements)\.(yaml|lock)|values\.yaml|values\.schema\.json)$`)
+
+// helper matches the templates that yield no objects of their own, but for the usual .tpl files.
+var helper = regexp.MustCompile(`/(_[^/]*\.(ya?ml|json)|NOTES\.txt)$`)
+
+// isRendered reports whether Helm makes use of a file by itself. The others are only there for .Files.
+func isRendered(name string) bool {
+	return (helmsOwn.MatchString(name) && !helper.MatchString(name)) || path.Ext(name) == ".tgz"
+}
 
 var defaults = regexp.MustCompile(`^(charts/[^/]+/)*values\.yaml$`)
 

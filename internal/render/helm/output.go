@@ -156,9 +156,9 @@ func (o origin) Locate(at object.Path) object.Position {
 
 var (
 	// place matches where Helm and Go's templates say that they were.
-	place = regexp.MustCompile(`(?:(?:parse|execution) error at \(|template: )([^\s:()]+/[^\s:()]+):(\d+)(?::\d+)?\)?: `)
+	place = regexp.MustCompile(`(?m)(?:(?:parse|execution) error at \(|template: |^)([^\s:()]+/[^\s:()]+):(\d+)(?::\d+)?\)?(?:: |\n +)`)
 	// executing is what Go puts between the place and the cause.
-	executing = regexp.MustCompile(`^executing "[^"]*" `)
+	executing = regexp.MustCompile(`^executing "[^"]*" (at <.*?>:)\s+`)
 )
 
 // failure reports a template's error at the innermost place that it names.
@@ -168,7 +168,7 @@ func (c *Chart) failure(message string) finding.Finding {
 		last := all[len(all)-1]
 		at.File = c.fileOf(message[last[2]:last[3]])
 		at.Line, _ = strconv.Atoi(message[last[4]:last[5]]) // they are digits
-		message = executing.ReplaceAllString(message[last[1]:], "")
+		message = executing.ReplaceAllString(message[last[1]:], "$1 ")
 	}
 	f := finding.At(at, "%s", strings.TrimSpace(message))
 	if strings.Contains(message, "nil pointer evaluating") {

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -47,8 +46,12 @@ func (c *Chart) Template(j *job.Job, release Release) document.Output {
 }
 
 func (c *Chart) template(j *job.Job, release Release) document.Output {
-	capabilities, findings := capabilitiesOf(j, release)
-	if findings = append(findings, c.check(release, capabilities)...); findings.Failed() {
+	destination, findings := capabilitiesOf(j, release)
+	capabilities := forHelm(destination)
+	if !findings.Failed() {
+		findings = c.check(release, capabilities)
+	}
+	if findings.Failed() {
 		return document.Output{Findings: findings}
 	}
 	if err := chartutil.ProcessDependencies(c.chart, release.Values.merged); err != nil {
@@ -69,36 +72,23 @@ func (c *Chart) template(j *job.Job, release Release) document.Output {
 	if usesChance(c.chart) || mentionsChance(fmt.Sprint(values)) {
 		j.MayVary()
 	}
-	templates := Templates{familyOf(c.chart), release.Values.merged, options, capabilities, release.Lookup}
+	templates := Templates{
+		Chart: familyOf(c.chart), Values: release.Values.merged, Release: options, Lookup: release.Lookup,
+		Capabilities: destination, ListsAPIs: listsAPIs(c.chart),
+	}
 	outcome, findings := job.Evaluate(j, c.at("templates"), Evaluate, templates, func(ref object.Ref) Found { return lookUp(j, ref) })
 	if findings.Failed() {
 		return document.Output{Findings: findings}
+	}
+	j.Asked(outcome.Asked)
+	if api := unanswered(destination, outcome.Asked, templates.ListsAPIs); api != "" {
+		f := finding.At(c.at("templates"), "asks which kinds %s has, and that API is unavailable", api)
+		return document.Failure(f.WithFix("repair or delete its APIService, or set helm.apiVersions"))
 	}
 	if outcome.Failure != "" {
 		return document.Failure(c.failure(outcome.Failure))
 	}
 	return c.objects(outcome.Rendered, release)
-}
-
-func capabilitiesOf(j *job.Job, release Release) (*common.Capabilities, finding.List) {
-	wanted := release.Capabilities
-	if wanted.KubeVersion == "" || len(wanted.APIVersions) == 0 {
-		cluster, err := j.Capabilities()
-		if err != nil {
-			return nil, finding.List{finding.InSetting(release.Field, "the destination's version and APIs: %v", err)}
-		}
-		wanted.KubeVersion = cmp.Or(wanted.KubeVersion, cluster.KubeVersion)
-		if len(wanted.APIVersions) == 0 {
-			wanted.APIVersions = cluster.APIVersions
-		}
-	}
-	version, err := common.ParseKubeVersion(wanted.KubeVersion)
-	if err != nil {
-		return nil, finding.List{finding.InSetting(release.Field+".kubeVersion", "%q is no version", wanted.KubeVersion).WithFix("write one such as 1.34.0")}
-	}
-	capabilities := common.DefaultCapabilities.Copy()
-	capabilities.KubeVersion, capabilities.APIVersions = *version, slices.Concat(capabilities.APIVersions, wanted.APIVersions)
-	return capabilities, nil
 }
 
 func (c *Chart) check(release Release, capabilities *common.Capabilities) finding.List {
@@ -111,7 +101,7 @@ func (c *Chart) check(release Release, capabilities *common.Capabilities) findin
 	if about.Type == "library" {
 		findings = append(findings, finding.At(c.at("Chart.yaml"), "is a library chart, and has no objects").WithFix("render a chart that depends on it"))
 	}
-	if capabilities != nil && about.KubeVersion != "" && !chartutil.IsCompatibleRange(about.KubeVersion, capabilities.KubeVersion.Version) {
+	if about.KubeVersion != "" && !chartutil.IsCompatibleRange(about.KubeVersion, capabilities.KubeVersion.Version) {
 		f := finding.At(c.at("Chart.yaml"), "needs Kubernetes %s, not %s", about.KubeVersion, capabilities.KubeVersion.Version)
 		findings = append(findings, f.WithFix("use another version of the chart; offline, pass --kube-version"))
 	}

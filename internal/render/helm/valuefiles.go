@@ -117,6 +117,7 @@ func (s settings) read(l location, optional bool) ([]byte, bool) {
 	if l.name == "" {
 		return nil, false
 	}
+	s.job.Uses(l.name)
 	content, err := fs.ReadFile(l.in.files, l.name)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && !optional:

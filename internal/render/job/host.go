@@ -47,6 +47,8 @@ type Capabilities struct {
 	KubeVersion string
 	// APIVersions holds both group/version and group/version/Kind.
 	APIVersions []string
+	// Unavailable lists the group/versions that did not say which kinds they have.
+	Unavailable []string
 }
 
 // Settings holds what argocd-cm and the operator say about rendering.

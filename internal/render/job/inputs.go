@@ -35,6 +35,10 @@ type Inputs struct {
 	// Files is what it read in the source's own repository.
 	Files source.Inputs
 	Facts []Fact
+	// Inert holds those of Files that the renderer then passed over.
+	Inert map[string]bool
+	// APIs gives the answer for each API that a chart asked about.
+	APIs map[string]bool
 	// Digest changes with the content of any input. It reveals no secret.
 	Digest string
 	// Unsettled says that the result must not be reused.
@@ -43,7 +47,7 @@ type Inputs struct {
 
 // Inputs ends the job.
 func (j *Job) Inputs() Inputs {
-	in := Inputs{Unsettled: j.unsettled || j.ctx.Err() != nil}
+	in := Inputs{Inert: j.inert, APIs: j.apis, Unsettled: j.unsettled || j.ctx.Err() != nil}
 	if j.View != nil {
 		in.Files = j.View.Inputs()
 	}
@@ -81,6 +85,14 @@ func (in Inputs) AllFiles() []string {
 		names = append(names, f.Files.Files()...)
 	}
 	return names
+}
+
+// RefFiles returns what was read in the application's source with a ref.
+func (in Inputs) RefFiles(ref string) source.Inputs {
+	if i := slices.IndexFunc(in.Facts, func(f Fact) bool { return f.Subject == Subject{aRef, ref} }); i >= 0 {
+		return in.Facts[i].Files
+	}
+	return nil
 }
 
 // HoldFor reports whether a host gives the same answers. It may wait for servers.

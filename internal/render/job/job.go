@@ -4,6 +4,7 @@ package job
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,10 +22,11 @@ type Job struct {
 	cores    chan struct{}
 	snapshot *source.Snapshot
 
-	answers   map[string]any
-	facts     map[string]*Fact
-	others    []*Fact // those that are repositories
-	unsettled bool
+	answers     map[string]any
+	facts       map[string]*Fact
+	others      []*Fact // those that are repositories
+	unsettled   bool
+	inert, apis map[string]bool
 
 	pass Pass
 }
@@ -43,7 +45,7 @@ type Pass struct {
 
 // New starts a job, whose caller holds one place in cores.
 func New(ctx context.Context, host Host, snapshot *source.Snapshot, cores chan struct{}) *Job {
-	j := &Job{ctx: ctx, host: host, cores: cores, snapshot: snapshot, answers: map[string]any{}, facts: map[string]*Fact{}}
+	j := &Job{ctx: ctx, host: host, cores: cores, snapshot: snapshot, answers: map[string]any{}, facts: map[string]*Fact{}, inert: map[string]bool{}, apis: map[string]bool{}}
 	if snapshot != nil {
 		j.View = snapshot.View()
 	}
@@ -82,6 +84,19 @@ func (j *Job) Remark(f finding.Finding) { j.pass.Findings = append(j.pass.Findin
 
 // MayVary notes that the renderer may use chance or the clock.
 func (j *Job) MayVary() { j.pass.MayVary = true }
+
+// PassOver notes that a file was read, but may have no part in the result. Uses outweighs that.
+func (j *Job) PassOver(name string) {
+	if _, noted := j.inert[name]; !noted {
+		j.inert[name] = true
+	}
+}
+
+// Uses notes that a file has a part in the result.
+func (j *Job) Uses(name string) { j.inert[name] = false }
+
+// Asked notes a chart's questions about the cluster's APIs, with their answers.
+func (j *Job) Asked(apis map[string]bool) { maps.Copy(j.apis, apis) }
 
 // Unsettled keeps the result from being reused: what failed may work the next time.
 func (j *Job) Unsettled() { j.unsettled = true }

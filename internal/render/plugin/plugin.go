@@ -104,6 +104,9 @@ func (u use) generate(p job.Plugin) document.Output {
 	if err != nil {
 		return u.failure(p, err)
 	}
+	for _, name := range u.job.View.Inputs().Files() { // only the plugin knows which it has used
+		u.job.PassOver(name)
+	}
 	return read(fmt.Sprintf("%s (output of %s)", u.job.View.Label(u.dir), p.FullName()), printed)
 }
 

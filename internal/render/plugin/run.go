@@ -95,6 +95,9 @@ func (c *capped) Write(more []byte) (int, error) {
 
 func (u use) environment() ([]string, error) {
 	cluster, err := u.job.Capabilities()
+	if len(cluster.Unavailable) > 0 { // a plugin may leave out objects for what it is not told
+		err = fmt.Errorf("%s is unavailable; repair or delete its APIService", cluster.Unavailable[0])
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the destination's version and APIs: %w", err)
 	}

@@ -30,6 +30,8 @@ package v1alpha1
 		renamedFrom?: #Reference
 		// Orphan leaves the object as it is when it leaves git. The default is Delete.
 		deletionPolicy?: "Delete" | "Orphan"
+		// Create the object again, without approval, if it vanishes.
+		recreate?: bool
 		// Attributes that are set on creation, and then left alone.
 		ignoreChanges?: [...string & =~"^[a-z_][a-z0-9_]*(\\.[a-z_][a-z0-9_]*|\\[[0-9]+\\])*$"]
 	}

@@ -1,0 +1,102 @@
+package diff
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconciler/reconciler/internal/external"
+	"github.com/reconciler/reconciler/internal/finding"
+	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/hold"
+	"github.com/reconciler/reconciler/internal/object"
+)
+
+// recoverRecord notices that an application was applied before although it has no record, and rebuilds its inventory from the marks on live objects.
+func (d *draft) recoverRecord(ctx context.Context) {
+	d.Traceless = slices.ContainsFunc(d.Steps, func(s Step) bool { return s.IsSaaS() || s.Once || s.Made != nil }) ||
+		(len(d.Steps) == 0 && len(d.Application.Objects) > 0)
+	d.Lost = d.Record.Lost
+	if d.Fate != Declared || !d.Record.Trivial() || d.p.options.Unrecorded || !d.wasApplied(ctx) {
+		return
+	}
+	d.Lost = true
+	d.report(finding.At(object.Position{}, "it was applied before, but has no record in namespace %s", d.p.records.Namespace()).
+		WithFix("check --state-namespace, or if the state was lost, restore its backup").As(finding.Warning))
+	// Credentials for some namespaces alone find nothing in the first.
+	for _, namespace := range []string{"", d.Application.Namespace()} {
+		present, err := d.p.census(ctx, d.Application.Site, namespace)
+		if err != nil {
+			d.failf("look for what it has applied: %v", err)
+		}
+		for _, u := range present {
+			if ref := object.RefOf(u).At(d.Application.Site); d.answersFor(ctx, ref.Key, u) && !slices.Contains(d.found, ref) {
+				d.found = append(d.found, ref)
+			}
+		}
+	}
+}
+
+// wasApplied goes by the marks on the declared objects, and then by the witness.
+func (d *draft) wasApplied(ctx context.Context) bool {
+	if slices.ContainsFunc(d.Steps, func(s Step) bool { return d.lostRecordOf(ctx, ownerOf(s.Live)) }) {
+		return true
+	}
+	if !d.Traceless {
+		return false
+	}
+	witnessed, err := d.p.records.Witnessed(ctx, d.p.owner(d.Name))
+	if err != nil {
+		d.failf("%v", err)
+	}
+	return witnessed
+}
+
+// lostRecordOf reports whether a mark is that of an application of this root which has no record, and was not removed on purpose.
+func (d *draft) lostRecordOf(ctx context.Context, owner object.Owner) bool {
+	return owner.Root == d.p.fleet.Identity && d.recordOf(ctx, owner.App).Trivial() && !slices.Contains(d.root(ctx).Forgotten, owner.App)
+}
+
+// isStray reports whether an object has outlived both the declaration and the record of its application.
+func (d *draft) isStray(ctx context.Context, key object.Key, owner object.Owner) bool {
+	return len(d.p.wanted(key)) == 0 && d.p.fleet.App(owner.App) == nil && d.lostRecordOf(ctx, owner)
+}
+
+// answersFor reports whether an undeclared object belongs in the rebuilt inventory. One application of its namespace lists a stray.
+func (d *draft) answersFor(ctx context.Context, key object.Key, u *unstructured.Unstructured) bool {
+	owner := object.OwnerOf(u)
+	if owner.Root != d.p.fleet.Identity || len(d.p.wanted(key)) > 0 || !isManaged(u) || object.Annotation(u, external.WrittenForAnnotation) != "" {
+		return false
+	}
+	if owner.App == d.Name {
+		return true
+	}
+	lister := d.p.tenants[key.Enclosure()]
+	if i := slices.IndexFunc(d.p.fleet.Apps, func(app *fleet.App) bool { return app.Site.Cluster == key.Cluster && len(app.Objects) > 0 }); lister == nil && i >= 0 {
+		lister = d.p.fleet.Apps[i]
+	}
+	return lister == d.Application && d.isStray(ctx, key, owner)
+}
+
+// holdLost holds whatever would change while the state is lost: a suspension may have gone with it, and so may the
+// knowledge that something has run or exists. Where only one object's state is lost, it holds that object.
+func (d *draft) holdLost() {
+	const waysOut = "restore the state's backup, or approve"
+	lost := d.Lost
+	d.Lost = false
+	for i, s := range d.Steps {
+		_, made := d.Record.Made.Find(s.Key)
+		changes := s.Changes() || (s.Action == Run && len(d.Inventory) == 0)
+		d.Lost = d.Lost || (lost && changes && (s.Hold == nil || s.Writes()))
+		switch {
+		case !changes || s.Hold != nil:
+		case (lost || made) && s.Live == nil && s.IsSaaS():
+			d.Steps[i].Hold = hold.New(hold.Approval, "its state is lost, so it may exist already: set spec.import.id, %s", waysOut)
+		case (lost || made) && s.Run != nil:
+			d.Steps[i].Hold = hold.New(hold.Approval, "its state is lost, so it may have run already: %s", waysOut)
+		case lost:
+			d.Steps[i].Hold = hold.New(hold.Approval, "the application's state is lost, with any suspension: %s", waysOut)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package fleet
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reconciler/reconciler/internal/footprint"
+	"github.com/reconciler/reconciler/internal/render"
+	"github.com/reconciler/reconciler/internal/source"
+)
+
+// mostShared bounds the files beside its own that an application's declaration is known to rest on.
+const mostShared = 50
+
+// provenance is where an application's objects come from. It is worked out only for those that are planned.
+type provenance struct {
+	sources []fetched
+	once    sync.Once
+	render  footprint.Render
+
+	// shared is what all that the application declares rests on: the files that yield nothing themselves, such as values.
+	// whole has the others too, and byLabel gives their paths by the names that positions have.
+	sharedOnce sync.Once
+	shared     []string
+	whole      footprint.Footprint
+	byLabel    map[string]string
+	err        error
+}
+
+// fetched is one source of an application. Its result is nil if it only lends files.
+type fetched struct {
+	snapshot *source.Snapshot
+	dir, ref string
+	result   *render.Result
+}
+
+// Render returns the files and APIs that the application's objects come from.
+func (a *App) Render() footprint.Render {
+	p := a.provenance
+	if p == nil {
+		return footprint.Render{}
+	}
+	p.once.Do(func() {
+		p.render.APIs = map[string]bool{}
+		for _, s := range p.sources {
+			if s.result != nil {
+				maps.Copy(p.render.APIs, s.result.Inputs.APIs)
+			}
+			if s.snapshot != nil {
+				p.render.Sources = append(p.render.Sources, p.describe(s))
+			}
+		}
+	})
+	return p.render
+}
+
+func (p *provenance) describe(s fetched) footprint.Source {
+	described := footprint.Source{Snapshot: s.snapshot, Read: map[string]string{}}
+	if s.result != nil {
+		described.Dir, described.Read, described.Inert = s.dir, s.result.Inputs.Files.Blobs(), s.result.Inputs.Inert
+		// A plugin reads all of its repository.
+		maps.DeleteFunc(described.Read, func(name, _ string) bool {
+			return described.Inert[name] && s.dir != "." && !strings.HasPrefix(name, s.dir+"/")
+		})
+	}
+	for _, other := range p.sources {
+		if other.result != nil && s.ref != "" {
+			maps.Copy(described.Read, other.result.Inputs.RefFiles(s.ref).Blobs())
+		}
+	}
+	return described
+}
+
+// Render returns the folders in which the set's git generators have looked.
+func (s *Set) Render() footprint.Render { return s.render() }
+
+func (s *Set) searched() (r footprint.Render) {
+	for _, search := range s.generated.Searches {
+		r.Sources = append(r.Sources, footprint.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs()})
+	}
+	return r
+}
+
+// DeclaredIn returns the files that an application's declaration rests on. It is empty for the root.
+func (a *App) DeclaredIn() (footprint.Footprint, error) {
+	if a.Parent == nil || a.Parent.provenance == nil {
+		return footprint.Footprint{}, nil
+	}
+	p := a.Parent.provenance
+	p.sharedOnce.Do(a.Parent.findShared)
+	declared := p.whole.Only(append([]string{p.byLabel[a.Declaration.Position().File]}, p.shared...))
+	if len(a.generatedFrom) == 0 {
+		return declared, p.err
+	}
+	generated, err := a.Set.footprint()
+	return declared.Union(generated.Only(a.generatedFrom)), errors.Join(p.err, err)
+}
+
+func (a *App) findShared() {
+	p, yielding := a.provenance, map[string]bool{}
+	p.byLabel = map[string]string{}
+	p.whole, p.err = a.Render().Footprint()
+	for _, o := range a.rendered.Objects {
+		yielding[o.Position().File] = true
+	}
+	for _, s := range a.Render().Sources {
+		for name := range s.Read {
+			label := s.Snapshot.Label(name)
+			p.byLabel[label] = name
+			if !yielding[label] && s.Uses(name) {
+				p.shared = append(p.shared, name)
+			}
+		}
+	}
+	slices.Sort(p.shared)
+	p.shared = p.shared[:min(len(p.shared), mostShared)]
+}
+
+// Uses reports whether a file has a part in any application or set.
+func (f *Fleet) Uses(repo, name string) bool {
+	return f.usedFiles != nil && f.usedFiles()[[2]string{repo, name}]
+}
+
+func (f *Fleet) findUsedFiles() map[[2]string]bool {
+	sources := slices.Clone(f.Root.Render().Sources)
+	for _, app := range f.Apps {
+		sources = append(sources, app.Render().Sources...)
+	}
+	for _, set := range f.Sets {
+		sources = append(sources, set.Render().Sources...)
+	}
+	used := map[[2]string]bool{}
+	for _, s := range sources {
+		for name := range s.Read {
+			if s.Uses(name) {
+				used[[2]string{s.Snapshot.Repo, name}] = true
+			}
+		}
+	}
+	return used
+}
