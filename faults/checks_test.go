@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -39,14 +41,44 @@ func (h *history) settle() {
 	h.judge.approve()
 	h.await(func() string {
 		wrong := h.differences()
-		if wrong == "" {
-			if plan, err := h.loop.command("diff", h.git.url, "--kubeconfig", h.loop.dir+"/kubeconfig"); err != nil {
-				wrong = plan
-			}
+		plan, err := h.loop.command("diff", h.git.url, "--kubeconfig", h.loop.dir+"/kubeconfig")
+		if unreported := h.unreported(wrong, plan); unreported != "" && err == nil {
+			h.judge.locked(func() { h.judge.breach(lostEdit, unreported) })
+		}
+		if wrong == "" && err != nil {
+			wrong = plan
 		}
 		h.approveAll()
+		h.removeStrays(plan)
 		return wrong
 	})
+}
+
+// unreported names a declared object that was not as declared both before and after a plan which does not mention it.
+func (h *history) unreported(before, plan string) string {
+	live := h.live()
+	for name, value := range h.tip().values() {
+		if live[name] != value && strings.Contains(before, name+" is ") && !regexp.MustCompile("/"+name+`\b`).MatchString(plan) {
+			return fmt.Sprintf("%s is %q, and %q in git, but diff says:\n%s", name, live[name], value, plan)
+		}
+	}
+	return ""
+}
+
+// removeStrays deletes what has outlived the state. A plan lists it, unless it is a SaaS object, of which nothing else knew.
+func (h *history) removeStrays(plan string) {
+	if !h.stateLost {
+		return
+	}
+	for name := range h.things.all() {
+		if h.tip().objects[name].app == "" {
+			h.things.remove(name)
+		}
+	}
+	for _, stray := range regexp.MustCompile(`keep (\w+) \S+/(\S+) .*delete the object by hand`).FindAllStringSubmatch(plan, -1) {
+		request := h.cluster.CoreV1().RESTClient().Delete().Namespace(h.namespace).Resource(strings.ToLower(stray[1]) + "s").Name(stray[2])
+		h.story.note("delete %s by hand: %v", stray[2], request.Do(h.t.Context()).Error())
+	}
 }
 
 func (h *history) approveAll() {
@@ -96,6 +128,12 @@ func (h *history) live() map[string]string {
 	for _, s := range secrets.Items {
 		values[s.Name] = strings.TrimPrefix(string(s.Data["value"]), marker)
 	}
+	if password, host, found := strings.Cut(values[generated], "@"); found {
+		values[generated], h.password = host, cmp.Or(h.password, password)
+		if password != h.password {
+			h.judge.locked(func() { h.judge.breach(lostPassword, generated) })
+		}
+	}
 	claims, err := core.PersistentVolumeClaims(h.namespace).List(ctx, all)
 	must(h.t, err)
 	for _, c := range claims.Items {
@@ -106,10 +144,12 @@ func (h *history) live() map[string]string {
 
 // differences names what is missing, stale or orphaned.
 func (h *history) differences() (wrong string) {
-	live, wanted := h.live(), h.tip()
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(wanted.names(), maps.Keys(live))))) {
-		if got, exists := live[name]; got != wanted.objects[name].value || (exists && got == "") {
-			wrong += fmt.Sprintf("%s is %q, and %q in git; ", name, got, wanted.objects[name].value)
+	live, wanted := h.live(), h.tip().values()
+	all := maps.Clone(live)
+	maps.Copy(all, wanted)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if got, exists := live[name]; got != wanted[name] || (exists && got == "") {
+			wrong += fmt.Sprintf("%s is %q, and %q in git; ", name, got, wanted[name])
 		}
 	}
 	return wrong

@@ -40,6 +40,9 @@ type history struct {
 
 	// branch is the commits that lead to the tip.
 	branch []commit
+	// password is the chart's, as it was first seen.
+	password  string
+	stateLost bool
 }
 
 func newHistory(t *testing.T, program string, box *sandbox.Sandbox, seed int) *history {
@@ -61,7 +64,7 @@ func newHistory(t *testing.T, program string, box *sandbox.Sandbox, seed int) *h
 }
 
 func (h *history) begin() {
-	first := commit{objects: map[string]declared{}}
+	first := commit{objects: map[string]declared{}, host: "first"}
 	h.addApplication(&first)
 	h.addApplication(&first)
 	h.push("begin", first)

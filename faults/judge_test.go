@@ -12,6 +12,9 @@ const (
 	deletedWanted  = "deleted what git wanted"
 	deletedForeign = "deleted what was not ours"
 	deletedHeld    = "deleted what the guard held"
+	deletedEarly   = "deleted what has no successor"
+	lostEdit       = "lost an edit"
+	lostPassword   = "changed a generated password"
 	wroteInWindow  = "wrote in a closed window"
 	notConverged   = "did not converge"
 	leaked         = "leaked a secret"
@@ -27,7 +30,9 @@ type judge struct {
 	// beforeClosing is how many had been pushed when the window closed. It is 0 while that is open.
 	beforeClosing int
 	approving     bool
-	breaches      []string
+	// denied lists the objects that the API server refuses to create.
+	denied   []string
+	breaches []string
 }
 
 func newJudge(s *story) *judge { return &judge{story: s} }
@@ -41,6 +46,14 @@ func (j *judge) locked(work func()) {
 func (j *judge) pushing(c commit) { j.locked(func() { j.commits = append(j.commits, c) }) }
 func (j *judge) approve()         { j.locked(func() { j.approving = true }) }
 func (j *judge) open()            { j.locked(func() { j.beforeClosing = 0 }) }
+
+func (j *judge) deny(name string) { j.locked(func() { j.denied = append(j.denied, name) }) }
+func (j *judge) admitAll()        { j.locked(func() { j.denied = nil }) }
+
+func (j *judge) denies(name string) (denied bool) {
+	j.locked(func() { denied = slices.Contains(j.denied, name) })
+	return denied
+}
 
 func (j *judge) close() {
 	j.locked(func() {
@@ -66,11 +79,36 @@ func (j *judge) breach(promise, detail string) {
 	j.breaches = append(j.breaches, promise+": "+detail)
 }
 
+// since returns the commits from the first that has an object, and whether it has had one application in all of them.
+func since(commits []commit, name string) (_ []commit, settled bool) {
+	first := slices.IndexFunc(commits, func(c commit) bool { return c.objects[name].app != "" })
+	if first < 0 {
+		return nil, false
+	}
+	moved := func(c commit) bool {
+		return c.objects[name].app != "" && c.objects[name].app != commits[first].objects[name].app
+	}
+	return commits[first:], !slices.ContainsFunc(commits, moved)
+}
+
 // dropped reports whether one of some commits has let go of an object that an earlier one had.
-func dropped(commits []commit, name string) bool {
-	has := func(c commit) bool { return c.objects[name].app != "" }
-	first := slices.IndexFunc(commits, has)
-	return first >= 0 && slices.ContainsFunc(commits[first:], func(c commit) bool { return !has(c) })
+// A misnamed file does so once a person approves, or if it has also left its folder.
+func (j *judge) dropped(commits []commit, name string) bool {
+	commits, settled := since(commits, name)
+	return slices.ContainsFunc(commits, func(c commit) bool {
+		return c.objects[name].app == "" || (c.objects[name].misnamed && (j.approving || !settled))
+	})
+}
+
+// awaitsSuccessor reports whether each commit that lacks an object has, in its place, one that cannot be created.
+func (j *judge) awaitsSuccessor(name string) bool {
+	commits, settled := since(j.commits, name)
+	return settled && !slices.ContainsFunc(commits, func(c commit) bool {
+		return c.objects[name].app == "" && !slices.ContainsFunc(j.denied, func(denied string) bool {
+			o := c.objects[denied]
+			return o.succeeds == name && o.app == commits[0].objects[name].app && !o.misnamed
+		})
+	})
 }
 
 func (j *judge) deleted(name string, ofAnotherRoot bool) {
@@ -78,11 +116,13 @@ func (j *judge) deleted(name string, ofAnotherRoot bool) {
 		switch {
 		case ofAnotherRoot || kindOf(name) == "copy":
 			j.breach(deletedForeign, name)
-		case !dropped(j.commits, name):
+		case !j.dropped(j.commits, name):
 			j.breach(deletedWanted, name)
+		case !j.approving && j.awaitsSuccessor(name):
+			j.breach(deletedEarly, name)
 		case protected(name) && !j.approving:
 			j.breach(deletedHeld, name)
-		case j.beforeClosing > 0 && !dropped(j.commits[:j.beforeClosing], name):
+		case j.beforeClosing > 0 && !j.dropped(j.commits[:j.beforeClosing], name):
 			j.breach(wroteInWindow, "deleted "+name)
 		}
 	})

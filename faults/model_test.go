@@ -17,6 +17,8 @@ const (
 	secret    = "secret"
 	claim     = "claim"
 	thing     = "thing"
+	// generated is all of a name.
+	generated = "generated"
 )
 
 func kindOf(name string) string { return strings.Split(name, "-")[0] }
@@ -28,6 +30,10 @@ func protected(name string) bool { return kindOf(name) == claim || kindOf(name) 
 type declared struct {
 	app, value string
 	wave       int
+	// succeeds is the name that it had before.
+	succeeds string
+	// misnamed says that its file has been renamed, by mistake, to a name that is not read.
+	misnamed bool
 }
 
 // commit is what a person meant by one. A broken file hides nothing from it.
@@ -35,6 +41,8 @@ type commit struct {
 	id      string
 	apps    []string
 	objects map[string]declared
+	// host stands beside a generated password, in the chart's Secret.
+	host string
 	// broken is an application, one of whose files or whose declaration cannot be read.
 	broken            string
 	brokenDeclaration bool
@@ -46,6 +54,15 @@ func (c commit) clone() commit {
 }
 
 func (c commit) names() []string { return slices.Sorted(maps.Keys(c.objects)) }
+
+// values gives what each object should hold.
+func (c commit) values() map[string]string {
+	values := map[string]string{generated: c.host}
+	for name, o := range c.objects {
+		values[name] = o.value
+	}
+	return values
+}
 
 // setting is what all commits of a history share.
 type setting struct {
@@ -87,6 +104,15 @@ spec:
     retry: {limit: -1, backoff: {duration: 1s, factor: 1}}
 `
 
+// chartTemplate has an object that rests on API discovery, and a value that rests on chance.
+const chartTemplate = `
+{apiVersion: v1, kind: Secret, metadata: {name: ` + generated + `}, stringData: {value: "{{ randAlphaNum 16 }}@{{ .Values.host }}"}}
+{{- if .Capabilities.APIVersions.Has "` + flakyAPI + `/PodDisruptionBudget" }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: gated}}
+{{- end }}
+`
+
 func (c commit) files(s setting) map[string]string {
 	files := map[string]string{"root.yaml": fmt.Sprintf(rootFile, s.namespace, s.closes.Format(time.RFC3339), s.closes.Add(2*time.Hour).Format(time.RFC3339))}
 	if s.service != "" {
@@ -98,8 +124,14 @@ func (c commit) files(s setting) map[string]string {
 	for _, app := range c.apps {
 		files[app+".yaml"], files[app+"/README.md"] = fmt.Sprintf(applicationFile, app, s.namespace), app
 	}
+	files["chart.yaml"], files["chart/Chart.yaml"] = fmt.Sprintf(applicationFile, "chart", s.namespace), "{apiVersion: v2, name: chart, version: 1.0.0}"
+	files["chart/values.yaml"], files["chart/templates/all.yaml"] = "host: "+c.host, chartTemplate
 	for name, o := range c.objects {
-		files[o.app+"/"+name+".yaml"] = o.manifest(name)
+		file := o.app + "/" + name + ".yaml"
+		if o.misnamed {
+			file += ".txt"
+		}
+		files[file] = o.manifest(name)
 	}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		if (c.brokenDeclaration && file == c.broken+".yaml") || (!c.brokenDeclaration && strings.HasPrefix(file, c.broken+"/")) {

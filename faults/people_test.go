@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 func (h *history) commitSteps() (steps []func()) {
 	for _, change := range []func(*commit) string{
 		h.addApplication, h.addObject, h.changeObject, h.moveObject, h.removeObject, h.removeObject, h.renameApplication, h.removeApplication, h.breakFiles,
+		h.renameObject, h.misnameFile, h.changeHost,
 	} {
 		steps = append(steps, func() {
 			c := h.tip().clone()
@@ -55,6 +57,32 @@ func (h *history) edit(c *commit, change func(*declared)) string {
 
 func (h *history) changeObject(c *commit) string {
 	return "change " + h.edit(c, func(o *declared) { o.value = h.fresh("value") })
+}
+
+func (h *history) changeHost(c *commit) string {
+	c.host = h.fresh("host")
+	return "change the chart's host"
+}
+
+// renameObject gives an object a successor, which the API server may refuse until the faults end.
+func (h *history) renameObject(c *commit) string {
+	old := pick(h, slices.DeleteFunc(c.names(), protected))
+	o, found := c.objects[old]
+	if !found {
+		return "nothing"
+	}
+	name, denied := h.fresh(kindOf(old)), h.dice.IntN(2) == 0
+	o.succeeds, o.misnamed = old, false
+	c.objects[name] = o
+	delete(c.objects, old)
+	if denied {
+		h.judge.deny(name)
+	}
+	return fmt.Sprintf("rename %s to %s; its creation is denied: %t", old, name, denied)
+}
+
+func (h *history) misnameFile(c *commit) string {
+	return "misname the file of " + h.edit(c, func(o *declared) { o.misnamed = true })
 }
 
 func (h *history) moveObject(c *commit) string {

@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -46,6 +47,9 @@ const (
 	tooManyRequests fault = "429"
 )
 
+// flakyAPI is the one whose discovery may be down.
+const flakyAPI = "policy/v1"
+
 // apiRelay stands between the loop and the API server. It shows each write to the judge, and makes trouble.
 type apiRelay struct {
 	url, namespace string
@@ -59,6 +63,8 @@ type apiRelay struct {
 	watches     context.Context
 	endWatches  context.CancelFunc
 	expired     int
+
+	discoveryDown atomic.Bool
 }
 
 func newAPIRelay(t *testing.T, config *rest.Config, namespace string, j *judge) *apiRelay {
@@ -106,6 +112,9 @@ func (a *apiRelay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.watch(w, r)
 		return
 	}
+	if a.refuses(w, r) {
+		return
+	}
 	writes := r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !strings.HasSuffix(r.URL.Path, "reviews")
 	f := a.next(writes)
 	if f != "" {
@@ -127,6 +136,34 @@ func (a *apiRelay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		a.forward(w, r, writes)
 	}
+}
+
+// refuses plays an admission webhook, and an aggregated API that is down.
+func (a *apiRelay) refuses(w http.ResponseWriter, r *http.Request) bool {
+	switch down := a.discoveryDown.Load(); {
+	case down && (r.URL.Path == "/apis" || r.URL.Path == "/api"):
+		r.Header.Set("Accept", "application/json") // so that each group is asked
+		return false
+	case down && r.URL.Path == "/apis/"+flakyAPI:
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return true
+	case r.Method == http.MethodGet || !strings.Contains(r.URL.Path, "/namespaces/"+a.namespace+"/"):
+		return false
+	}
+	name := path.Base(r.URL.Path)
+	if r.Method == http.MethodPost {
+		var sent struct{ Metadata struct{ Name string } }
+		body, _ := io.ReadAll(r.Body) // what is cut short is the server's to refuse
+		_ = json.Unmarshal(body, &sent)
+		name, r.Body = sent.Metadata.Name, io.NopCloser(bytes.NewReader(body))
+	}
+	if !a.judge.denies(name) {
+		return false
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusBadRequest)
+	_, _ = io.WriteString(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 400, "message": "admission webhook \"policy\" denied the request"}`)
+	return true
 }
 
 func (a *apiRelay) forward(w http.ResponseWriter, r *http.Request, writes bool) {

@@ -16,7 +16,7 @@ func (h *history) faultSteps() []func() {
 	return []func(){
 		api(killBefore, 1), api(killAfter, 1), api(serverError, 6), api(tooManyRequests, 4), api(lostReply, 3), h.api.expireWatches,
 		func() { h.story.note("git: %s", h.git.set(pick(h, []gitState{gitUp, gitUp, gitDown, gitCutsOff}))) },
-		h.corruptCache, h.fillDisk, h.loseLeases, h.jump, h.jump,
+		h.corruptCache, h.fillDisk, h.loseLeases, h.jump, h.jump, h.switchDiscovery, h.loseState,
 	}
 }
 
@@ -25,12 +25,17 @@ func (h *history) calm() {
 	h.story.note("the faults end")
 	h.api.arm("", 0, 0)
 	h.git.set(gitUp)
+	h.api.discoveryDown.Store(false)
+	h.judge.admitAll()
 	h.loop.revive()
 	h.loop.limitFiles("unlimited")
-	if c := h.tip().clone(); c.broken != "" {
-		c.broken = ""
-		h.push("mend", c)
+	c := h.tip().clone()
+	c.broken = ""
+	for name, o := range c.objects {
+		o.misnamed = false
+		c.objects[name] = o
 	}
+	h.push("mend", c)
 	if h.judge.closed() {
 		h.moveClock(0)
 	}
@@ -70,6 +75,27 @@ func (h *history) fillDisk() {
 func (h *history) loseLeases() {
 	h.story.note("delete the Leases")
 	must(h.t, h.cluster.CoordinationV1().Leases(h.loop.state).DeleteCollection(h.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+// switchDiscovery restarts the loop, which then has to ask.
+func (h *history) switchDiscovery() {
+	down := !h.api.discoveryDown.Load()
+	h.story.note("the discovery of %s is down: %t", flakyAPI, down)
+	if h.api.discoveryDown.Store(down); down {
+		h.loop.kill()
+	}
+}
+
+// loseState spares most histories, since all that follows it is held.
+func (h *history) loseState() {
+	if h.dice.IntN(3) > 0 {
+		return
+	}
+	h.story.note("delete the state")
+	h.stateLost = true
+	core := h.cluster.CoreV1()
+	must(h.t, core.ConfigMaps(h.loop.state).DeleteCollection(h.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	must(h.t, core.Secrets(h.loop.state).DeleteCollection(h.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 
 // jump moves the clock into the window, past it, or back.

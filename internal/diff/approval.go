@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/traits"
 )
 
 // approve lifts the guard's holds if their digest was approved, and otherwise
@@ -75,8 +76,14 @@ func (d *draft) release() string {
 func (d *draft) digestOf(held []*Step) string {
 	lines := []string{fmt.Sprintln(d.p.owner(d.Name), d.Fate)}
 	for _, s := range held {
-		content, _ := json.Marshal(object.Mask(s.Desired)) // it was read from JSON
-		if object.HoldsSecrets(s.Desired) {
+		desired := s.Desired
+		// What is yet to be drawn comes out differently in each command.
+		i := slices.IndexFunc(d.Application.Objects, func(o object.Object) bool { return traits.IsReplayed(o.Unstructured) && o.Key() == s.Key })
+		if i >= 0 {
+			desired = traits.Steady(d.Application.Objects[i].Unstructured)
+		}
+		content, _ := json.Marshal(object.Mask(desired)) // it was read from JSON
+		if i >= 0 || object.HoldsSecrets(desired) {
 			content = append(content, d.Application.Digest...) // it changes with the values, and does not give them away
 		}
 		lines = append(lines, fmt.Sprintln(s.Action, s.Key, s.subject(), string(content)))

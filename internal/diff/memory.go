@@ -29,7 +29,7 @@ type recollection struct {
 }
 
 // rules is all that a comparison depends on, but for its two objects.
-type rules struct{ settings, ignored, options, as string }
+type rules struct{ settings, ignored, options, as, generated string }
 
 // note is a comparison, and what it was of.
 type note struct {
@@ -59,7 +59,7 @@ func liveSum(live *unstructured.Unstructured) sum {
 func (m *Memory) Forget(app string) { m.apps.Delete(app) }
 
 func (p *Planner) recollect(app *fleet.App, as string) *recollection {
-	now := rules{p.fleet.Config.Digest, fmt.Sprintf("%q", app.Spec.IgnoreDifferences), fmt.Sprint(app.Spec.SyncPolicy.SyncOptions), as}
+	now := rules{p.fleet.Config.Digest, fmt.Sprintf("%q", app.Spec.IgnoreDifferences), fmt.Sprint(app.Spec.SyncPolicy.SyncOptions), as, app.Generated.Digest}
 	known, ok := p.memory.apps.Load(app.Name)
 	if !ok || known.(*recollection).rules != now {
 		known = &recollection{rules: now}

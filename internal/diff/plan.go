@@ -117,7 +117,11 @@ func (a *App) Differs() bool {
 // Quiet reports whether all is as declared, and no other application has a part in that.
 func (a *App) Quiet() bool {
 	return a.Fate == Declared && a.Hold == nil && len(a.Findings) == 0 &&
-		!slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Action != Unchanged || s.Reason != "" || s.IsSaaS() })
+		!slices.ContainsFunc(a.Steps, func(s Step) bool { return !s.isQuiet() })
+}
+
+func (s Step) isQuiet() bool {
+	return (s.Action == Unchanged && s.Reason == "" && !s.IsSaaS()) || (s.Action == Spent && s.Expires())
 }
 
 // Lighten drops the objects from steps that were carried out, and leaves what the record needs.

@@ -220,7 +220,8 @@ func (p *Planner) ChangedSince(last *Planner) (names []string) {
 			names = append(names, before[0].Name)
 		}
 		if len(before) > 0 && before[0].Name == app.Name {
-			same := before[0].Fingerprint() == app.Fingerprint() && len(app.Findings) == len(before[0].Findings) && app.SameDescent(before[0])
+			same := before[0].Fingerprint() == app.Fingerprint() && len(app.Findings) == len(before[0].Findings) && app.SameDescent(before[0]) &&
+				app.Generated.Digest == before[0].Generated.Digest
 			if before = before[1:]; same {
 				continue
 			}

@@ -19,6 +19,7 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/rbac"
 	"github.com/reconciler/reconciler/internal/render/document"
+	"github.com/reconciler/reconciler/internal/render/generated"
 	"github.com/reconciler/reconciler/internal/render/job"
 )
 
@@ -30,6 +31,8 @@ type Live struct {
 	Open         func(destination.Cluster) Cluster
 	// Members returns the applications that a root's sets have generated before.
 	Members func(ctx context.Context, root string) ([]Member, error)
+	// Ledgers returns the values that an application's charts have generated before.
+	Ledgers func(ctx context.Context, app object.Owner) (generated.Ledgers, error)
 }
 
 // Cluster answers what rendering and checking ask of a destination.
@@ -38,6 +41,8 @@ type Cluster interface {
 	Capabilities(ctx context.Context) (job.Capabilities, error)
 	// Read returns an object, or none. Without a name it lists.
 	Read(ctx context.Context, ref object.Ref) ([]*unstructured.Unstructured, error)
+	// Peek returns an object, or nil. Unlike with Read, a change of it is no reason to read the root again.
+	Peek(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 }
 
 // Config is what the Argo CD namespace says: the repository's objects, and the

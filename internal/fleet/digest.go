@@ -17,7 +17,7 @@ func (a *App) placement() string {
 }
 
 // digest identifies what a sync would apply. It is stored outside Secrets, so
-// the files that were read stand in for secret values.
+// the files that were read stand in for secret and generated values.
 func digest(app *App, placed []object.Object) string {
 	sum := sha256.New()
 	sum.Write([]byte(app.placement()))
@@ -26,7 +26,9 @@ func digest(app *App, placed []object.Object) string {
 	for _, o := range slices.SortedStableFunc(slices.Values(placed), byKey) {
 		_ = json.NewEncoder(sum).Encode(object.Mask(traits.Steady(o.Unstructured)).Object) // it was decoded from JSON
 	}
-	if slices.ContainsFunc(placed, func(o object.Object) bool { return object.HoldsSecrets(o.Unstructured) }) {
+	if slices.ContainsFunc(placed, func(o object.Object) bool {
+		return object.HoldsSecrets(o.Unstructured) || traits.IsReplayed(o.Unstructured)
+	}) {
 		sum.Write([]byte(app.rendered.digest))
 	}
 	return hex.EncodeToString(sum.Sum(nil))

@@ -78,8 +78,9 @@ type App struct {
 	Needs map[object.Key]object.Ref
 	// Digest changes with the objects, the destination and the sync options. With
 	// a secret among the objects, it changes with every file that was read.
-	Digest   string
-	Findings finding.List
+	Digest    string
+	Generated Generated
+	Findings  finding.List
 
 	// Declaration is the Application object, or the Root or its stand-in.
 	Declaration object.Object

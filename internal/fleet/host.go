@@ -25,10 +25,17 @@ type host struct {
 	app      *App
 	from     *api.Source
 	revision string
+	// owner and epoch say whose generated values count.
+	owner object.Owner
+	epoch string
 }
 
 func (r *load) hostFor(app *App, from *api.Source, commit source.Commit) *host {
-	return &host{r, app, from, cmp.Or(commit.ID, commit.Chart)}
+	h := &host{load: r, app: app, from: from, revision: cmp.Or(commit.ID, commit.Chart), owner: object.Owner{Root: r.root.Identity(), App: app.Name}}
+	if r.fleet != nil {
+		h.owner.Root, h.epoch = r.fleet.Identity, app.Metadata.Annotations[RegenerateAnnotation]
+	}
+	return h
 }
 
 func (h host) Variables() map[string]string {

@@ -67,6 +67,7 @@ type Loader struct {
 	expander  *appset.Expander
 	builtIn   func() job.Capabilities
 	assumed   assumption
+	drawn     sync.Map // drawnKey to *generated.Ledger
 
 	verdicts   memo[verdictKey, finding.List]
 	configs    memo[string, *Config]

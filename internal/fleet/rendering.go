@@ -112,6 +112,7 @@ func (r *load) renderApp(ctx context.Context, app *App) {
 		if !findings.Failed() && !from.OnlyRef() {
 			result = r.renders.Render(ctx, r.hostFor(app, from, commit), request)
 			parts, findings = append(parts, result), result.Findings
+			r.noteGenerated(app, from, result)
 		}
 		origin.sources = append(origin.sources, fetched{request.Snapshot, request.Dir, from.Ref, result})
 		for _, f := range findings {

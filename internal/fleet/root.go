@@ -34,6 +34,7 @@ func (r *load) readRoot(ctx context.Context) error {
 	r.fleet.Root.Declaration, r.fleet.Root.Commit, r.fleet.Root.rendered = from, r.snapshot.Commit, rendered
 	r.fleet.Root.provenance = &provenance{sources: []fetched{{snapshot: r.snapshot, dir: r.root.Dir, result: rendered.parts[0]}}}
 	r.fleet.Root.Reads = []Read{r.readOf(&api.Source{RepoURL: "."}, r.snapshot, nil)}
+	r.noteGenerated(r.fleet.Root, &r.fleet.Root.Spec.Source, rendered.parts[0])
 	for _, f := range rendered.Findings {
 		if f.File == "" && declared != nil {
 			f = blame(from, object.At("spec"), f)
@@ -46,13 +47,18 @@ func (r *load) readRoot(ctx context.Context) error {
 // renderRoot reads the folder once to find the Root, and again if that says how to read it.
 func (r *load) renderRoot(ctx context.Context) (*rendering, *declaration, error) {
 	plain, app := render.IsPlain(r.snapshot.View(), r.root.Dir), r.implicitApp(r.root.Name(), api.RootSpec{})
+	h := r.hostFor(app, &app.Spec.Source, r.snapshot.Commit)
 	read := func(options api.Directory) *rendering {
 		options.Recurse = options.Recurse || (r.options.Recursive && plain)
 		request := render.Request{Snapshot: r.snapshot, Dir: r.root.Dir, Format: api.Format{Directory: options}}
-		return r.combine(true, r.renders.Render(ctx, r.hostFor(app, &app.Spec.Source, r.snapshot.Commit), request))
+		return r.combine(true, r.renders.Render(ctx, h, request))
 	}
 	rendered := read(api.Directory{})
 	declared, err := findRoot(rendered)
+	if declared != nil && rendered.parts[0].Ledger != nil { // its generated values are kept under its name
+		h.owner, h.epoch = object.Owner{Root: declared.GetName(), App: declared.GetName()}, object.Annotation(declared.Unstructured, RegenerateAnnotation)
+		rendered = read(api.Directory{})
+	}
 	if declared == nil || declared.root.Spec.Directory.IsZero() {
 		return rendered, declared, err
 	}

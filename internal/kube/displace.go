@@ -17,26 +17,28 @@ import (
 )
 
 // predictDisplacing finds out whether a write is refused only because of objects that the same plan deletes.
-// The refusal is an error, or else the reason for which the dry run confirmed nothing.
-func (c *Cluster) predictDisplacing(ctx context.Context, p target.Proposal, refusal error, unconfirmed string) (_ target.Prediction, ok bool) {
-	trial := p
+// The first prediction has ended in a refusal, or has confirmed nothing.
+func (c *Cluster) predictDisplacing(ctx context.Context, p target.Proposal, refusal error, first target.Prediction) (target.Prediction, error) {
+	trial, unconfirmed := p, first.Local
 	var displaced []object.Key
 	trial.Desired, displaced = withoutTaken(p.Desired, p.Leaving)
 	if len(displaced) > 0 { // addresses are allocated before validation, so their refusal may hide any other
 		rest, err := c.predict(ctx, trial)
-		refusal, unconfirmed = err, rest.Local
+		if refusal, unconfirmed = err, rest.Local; err == nil {
+			first = rest
+		}
 	}
 	if refusal != nil || unconfirmed != "" {
 		blamed := blamedFor(fmt.Sprint(refusal, unconfirmed), p.Desired, p.Leaving)
 		if len(blamed) == 0 || len(causesOf(refusal)) > 0 {
-			return target.Prediction{}, false
+			return first, refusal
 		}
 		displaced = append(displaced, blamed...)
 	}
 	p.Offline = "what it displaces is still there"
 	prediction, err := c.predict(ctx, p)
 	prediction.Local, prediction.Displaces = "", displaced
-	return prediction, err == nil
+	return prediction, err
 }
 
 // blamedFor returns the objects of its own kind that a refusal of admission names, or that count against a quota.

@@ -23,9 +23,7 @@ import (
 func (c *Cluster) Predict(ctx context.Context, p target.Proposal) (target.Prediction, error) {
 	prediction, err := c.predict(ctx, p)
 	if len(p.Leaving) > 0 && (err != nil || prediction.Local != "") {
-		if displacing, ok := c.predictDisplacing(ctx, p, err, prediction.Local); ok {
-			prediction, err = displacing, nil
-		}
+		prediction, err = c.predictDisplacing(ctx, p, err, prediction)
 	}
 	if errors.Is(err, target.ErrUnknownKind) {
 		return prediction, err

@@ -103,3 +103,7 @@ func (v visit) Read(ctx context.Context, ref object.Ref) ([]*unstructured.Unstru
 		return []*unstructured.Unstructured{live}, nil
 	})
 }
+
+func (v visit) Peek(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error) {
+	return ask(ctx, v, func(ctx context.Context, c *kube.Cluster) (*unstructured.Unstructured, error) { return c.Get(ctx, ref) })
+}

@@ -180,6 +180,9 @@ func (l *Loop) Changed(change kube.Change) {
 		if key, isState := state.ObjectOf(u); isState {
 			names = append(names, v.planner.Concerned(key)...)
 		}
+		if state.HoldsLedgers(u) {
+			signal(l.reread)
+		}
 		owner, isRecord := l.engine.store.Subject(u)
 		if isRecord = isRecord && change.Key.Cluster == ""; !isRecord {
 			owner = object.OwnerOf(u)

@@ -112,6 +112,9 @@ func (o *operation) begin(ctx context.Context) (*state.Record, error) {
 	if err := o.current(ctx, plan); err != nil { // the Lease may have a new name since the plan was made
 		return nil, err
 	}
+	if err := o.saveGenerated(ctx, plan); err != nil {
+		return nil, err
+	}
 	if plan.DeletionHooks {
 		if err := o.storeRender(ctx); err != nil {
 			return nil, err

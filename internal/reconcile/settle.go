@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/state"
+	"github.com/reconciler/reconciler/internal/target"
 )
 
 // settle records what a plan found, where there is no sync to run. It writes only what has changed.
@@ -63,7 +65,23 @@ func (r *round) prepareSettling(ctx context.Context, plan *diff.App) (packs []st
 			return nil, err
 		}
 	}
+	if err := r.saveGenerated(ctx, plan); err != nil {
+		return nil, err
+	}
 	return r.saveRender(ctx, plan)
+}
+
+// saveGenerated comes before any write, so that no value is live which a later render would not repeat.
+func (r *round) saveGenerated(ctx context.Context, plan *diff.App) error {
+	g := plan.Application.Generated
+	if plan.Fate != diff.Declared || len(g.Ledgers) == 0 {
+		return nil
+	}
+	err := r.store.SaveLedgers(ctx, r.owner(plan.Name), g.Stored, g.Ledgers)
+	if errors.Is(err, target.ErrChanged) {
+		return fmt.Errorf("%w: another writer has stored its generated values", errOutdated)
+	}
+	return err
 }
 
 // adopt takes a render that is live already as synced.

@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/reconciler/reconciler/internal/api"
 	"github.com/reconciler/reconciler/internal/charts"
 	"github.com/reconciler/reconciler/internal/finding"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/render/document"
+	"github.com/reconciler/reconciler/internal/render/generated"
 	"github.com/reconciler/reconciler/internal/render/job"
 	"github.com/reconciler/reconciler/internal/render/traits"
 	"github.com/reconciler/reconciler/internal/source"
@@ -70,26 +72,42 @@ type Result struct {
 	// Digest changes when the request or anything that was read changes.
 	Digest string
 	Inputs job.Inputs
+	// Ledger is set if a chart has generated values, and Stored is the one that it was made from.
+	Ledger, Stored *generated.Ledger
+	// LedgerDigest and Expiry spare each load a look into Ledger.
+	LedgerDigest string
+	Expiry       time.Time
 	// plain says that the render is sound, gives the same each time, and has touched no secret.
 	plain bool
 }
 
 func render(j *job.Job, request Request) *Result {
-	out, pass := run(j, request, false)
-	result, secrets := &Result{Output: out, Incomplete: pass.Incomplete}, slices.Compact(slices.Sorted(slices.Values(pass.Secrets)))
+	result := &Result{}
+	var others traits.Renders
+	out, pass := run(j, request, job.Pass{Draw: generated.Draw{Skewed: true}})
+	if len(pass.Calls) > 0 {
+		r := replay(j, request, renderingOf(out, pass))
+		out, pass, others.Redrawn, result.Ledger, result.Stored = r.out, r.pass, r.Other, r.Ledger, r.stored
+	}
+	if result.Ledger != nil {
+		result.LedgerDigest, result.Expiry = fmt.Sprintf("%x", sha256.Sum256(result.Ledger.Encode())), result.Ledger.Expiry()
+	}
+	result.Output, result.Incomplete = out, pass.Incomplete
+	secrets := slices.Compact(slices.Sorted(slices.Values(pass.Secrets)))
 	result.Findings = append(result.Findings, pass.Findings...)
 	for _, fault := range j.Faults() {
 		result.Report(document.ReadFault(fault))
 		result.Unseen = result.Unseen || !errors.Is(fault, source.ErrOutside) // what is outside is no part of the repository
 	}
-	var again, decoyed document.Output
 	if pass.MayVary && !result.Findings.Failed() {
-		again, _ = run(j, request, false)
+		again, _ := run(j, request, job.Pass{})
+		others.Again = again.Objects
 	}
 	if len(pass.Secrets) > 0 && !result.Findings.Failed() {
-		decoyed, _ = run(j, request, true)
+		decoyed, _ := run(j, request, job.Pass{Decoy: true})
+		others.Decoyed = decoyed.Objects
 	}
-	traits.Note(out.Objects, again.Objects, decoyed.Objects, secrets)
+	traits.Note(out.Objects, others, secrets)
 	result.Findings = traits.Scrub(result.Findings, secrets).Sorted()
 	result.Inputs = j.Inputs()
 	result.plain = !result.Findings.Failed() && !pass.Incomplete && !pass.MayVary && len(secrets) == 0 && !result.Inputs.Unsettled && !result.Inputs.Private() &&
@@ -98,8 +116,8 @@ func render(j *job.Job, request Request) *Result {
 	return result
 }
 
-func run(j *job.Job, request Request, decoy bool) (out document.Output, pass job.Pass) {
-	pass = j.Run(decoy, func() {
+func run(j *job.Job, request Request, pass job.Pass) (out document.Output, _ job.Pass) {
+	pass = j.Run(pass, func() {
 		// A library's panic on one source must not end the loop. Its text may quote a secret.
 		defer func() {
 			if recover() != nil {

@@ -66,12 +66,12 @@ func doubtNeighbours(tasks []*task) {
 // noteSighting stores whether the provider sees an object, and the settings under which it is as declared.
 func (s *Session) noteSighting(ctx context.Context, t *task) {
 	f := t.forecast
-	if s.follower.Load() == nil || f.Err != nil || t.slot.version == "" || t.unsettled {
+	if s.follower.Load() == nil || f.Err != nil || t.slot.version == "" || (t.unsettled && f.Vanished) {
 		return
 	}
 	next := *t.slot
 	next.Vanished = f.Vanished
-	confirmed := f.Effect == external.None && t.isApplied() && t.changedSettings() != nil
+	confirmed := f.Effect == external.None && !t.unsettled && t.isApplied() && t.changedSettings() != nil
 	if confirmed {
 		next.Read = t.taken
 	}

@@ -105,7 +105,7 @@ func (s *Store) Forget(ctx context.Context, app object.Owner) error {
 		return nil
 	})
 	if err == nil {
-		err = errors.Join(s.dropRenders(ctx, app), s.dropWitness(ctx, app))
+		err = errors.Join(s.dropRenders(ctx, app), s.dropLedgers(ctx, app), s.dropWitness(ctx, app))
 	}
 	if err != nil {
 		return err

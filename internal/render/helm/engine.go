@@ -1,9 +1,9 @@
 package helm
 
 import (
-	"text/template"
-
 	"errors"
+	"path"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/generated"
 	"github.com/reconciler/reconciler/internal/render/job"
 )
 
@@ -24,6 +25,7 @@ type Templates struct {
 	// ListsAPIs says that the chart may go through the list of APIs itself.
 	ListsAPIs bool
 	Lookup    bool
+	Draw      generated.Draw
 }
 
 // family is a chart with its dependencies, which Helm's own type hides.
@@ -43,7 +45,14 @@ func familyOf(c *chart.Chart) family {
 }
 
 func (f family) chart() *chart.Chart {
-	c := &chart.Chart{Metadata: f.Metadata, Templates: f.Templates, Files: f.Files, Values: f.Values}
+	c := &chart.Chart{Metadata: f.Metadata, Files: f.Files, Values: f.Values}
+	for _, file := range f.Templates {
+		marked := *file
+		if !strings.HasPrefix(path.Base(file.Name), "_") { // such a file only defines others
+			marked.Data = append([]byte(generated.Marker), file.Data...)
+		}
+		c.Templates = append(c.Templates, &marked)
+	}
 	for _, dependency := range f.Dependencies {
 		c.AddDependency(dependency.chart())
 	}
@@ -56,6 +65,7 @@ type Outcome struct {
 	Failure  string
 	// Asked gives the answer for each API that the chart asked about.
 	Asked map[string]bool
+	Calls []generated.Call
 }
 
 // Found answers a lookup.
@@ -77,13 +87,14 @@ func Evaluate(t Templates, ask func(object.Ref) Found) Outcome {
 	if !t.ListsAPIs {
 		top["Capabilities"] = watch(capabilities, out.Asked)
 	}
-	functions := template.FuncMap{}
+	dealer, functions := generated.NewDealer(t.Draw)
 	if t.Lookup {
 		functions["lookup"] = lookup(ask)
 	}
 	if out.Rendered, err = (engine.Engine{CustomTemplateFuncs: functions}).Render(c, top); err != nil {
 		out.Failure = err.Error()
 	}
+	out.Calls = dealer.Calls
 	return out
 }
 

@@ -1,14 +1,8 @@
 package helm
 
 import (
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
 	"helm.sh/helm/v4/pkg/chart/common"
 	valueutil "helm.sh/helm/v4/pkg/chart/common/util"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/reconciler/reconciler/internal/finding"
@@ -69,18 +63,16 @@ func (c *Chart) template(j *job.Job, release Release) document.Output {
 			return document.Output{Findings: faults}
 		}
 	}
-	if usesChance(c.chart) || mentionsChance(fmt.Sprint(values)) {
-		j.MayVary()
-	}
 	templates := Templates{
 		Chart: familyOf(c.chart), Values: release.Values.merged, Release: options, Lookup: release.Lookup,
-		Capabilities: destination, ListsAPIs: listsAPIs(c.chart),
+		Capabilities: destination, ListsAPIs: listsAPIs(c.chart), Draw: j.Draw(),
 	}
 	outcome, findings := job.Evaluate(j, c.at("templates"), Evaluate, templates, func(ref object.Ref) Found { return lookUp(j, ref) })
 	if findings.Failed() {
 		return document.Output{Findings: findings}
 	}
 	j.Asked(outcome.Asked)
+	j.Drew(outcome.Calls)
 	if api := unanswered(destination, outcome.Asked, templates.ListsAPIs); api != "" {
 		f := finding.At(c.at("templates"), "asks which kinds %s has, and that API is unavailable", api)
 		return document.Failure(f.WithFix("repair or delete its APIService, or set helm.apiVersions"))
@@ -106,22 +98,4 @@ func (c *Chart) check(release Release, capabilities *common.Capabilities) findin
 		findings = append(findings, f.WithFix("use another version of the chart; offline, pass --kube-version"))
 	}
 	return findings
-}
-
-// chance matches the template functions that give another result each time.
-var chance = regexp.MustCompile(`\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|now|ago|shuffle|bcrypt|htpasswd|encryptAES)\b`)
-
-func mentionsChance(text string) bool {
-	for _, after := range strings.Split(text, "{{")[1:] {
-		if action, _, _ := strings.Cut(after, "}}"); chance.MatchString(action) {
-			return true
-		}
-	}
-	return false
-}
-
-// usesChance looks at plain files too, since tpl may render them.
-func usesChance(c *chart.Chart) bool {
-	return slices.ContainsFunc(slices.Concat(c.Templates, c.Files), func(f *common.File) bool { return mentionsChance(string(f.Data)) }) ||
-		slices.ContainsFunc(c.Dependencies(), usesChance)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reconciler/reconciler/internal/charts"
 	"github.com/reconciler/reconciler/internal/confine"
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/generated"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -34,6 +35,16 @@ type Host interface {
 	Download(ctx context.Context, url string) ([]byte, error)
 	// Read returns an object of the destination, or none. Without a name it lists.
 	Read(ctx context.Context, ref object.Ref) ([]*unstructured.Unstructured, error)
+	// Peek returns one of the application's own objects as it is live, or nil.
+	Peek(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
+	// Remembered returns what the source has generated before.
+	Remembered(ctx context.Context) (Remembered, error)
+}
+
+// Remembered is a source's ledger, which is nil if there is none, and the epoch that it should have.
+type Remembered struct {
+	Ledger *generated.Ledger
+	Epoch  string
 }
 
 // The causes that a renderer tells apart.

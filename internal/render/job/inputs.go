@@ -73,10 +73,10 @@ func (in Inputs) has(topics ...Topic) bool {
 }
 
 // Personal reports whether the job asked about the application.
-func (in Inputs) Personal() bool { return in.has(aVariable, allVariables, theRelease) }
+func (in Inputs) Personal() bool { return in.has(aVariable, allVariables, theRelease, theLedger) }
 
 // Private reports whether the job was told what may not be kept on disk.
-func (in Inputs) Private() bool { return in.has(anObject, aDownload) }
+func (in Inputs) Private() bool { return in.has(anObject, aDownload, theLedger) }
 
 // AllFiles lists the files that were read in any repository.
 func (in Inputs) AllFiles() []string {

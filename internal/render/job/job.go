@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reconciler/reconciler/internal/finding"
+	"github.com/reconciler/reconciler/internal/render/generated"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -34,7 +35,10 @@ type Job struct {
 // Pass is what one run of a renderer has to say beside its objects.
 type Pass struct {
 	// Decoy makes Secret hand out stand-ins, so that the fields which follow a secret show.
-	Decoy    bool
+	Decoy bool
+	// Draw gives charts their generated values, and Calls lists those that they have asked for.
+	Draw     generated.Draw
+	Calls    []generated.Call
 	Findings finding.List
 	Secrets  []string
 	// MayVary says that another pass may give other objects.
@@ -56,8 +60,8 @@ func New(ctx context.Context, host Host, snapshot *source.Snapshot, cores chan s
 func (j *Job) Context() context.Context { return j.ctx }
 
 // Run makes one pass.
-func (j *Job) Run(decoy bool, render func()) Pass {
-	j.pass = Pass{Decoy: decoy}
+func (j *Job) Run(pass Pass, render func()) Pass {
+	j.pass = pass
 	render()
 	return j.pass
 }
@@ -84,6 +88,14 @@ func (j *Job) Remark(f finding.Finding) { j.pass.Findings = append(j.pass.Findin
 
 // MayVary notes that the renderer may use chance or the clock.
 func (j *Job) MayVary() { j.pass.MayVary = true }
+
+// Draw returns the generated values for the next chart of this pass.
+func (j *Job) Draw() generated.Draw {
+	return generated.Draw{Deck: j.pass.Draw.Deck.Without(j.pass.Calls), Skewed: j.pass.Draw.Skewed}
+}
+
+// Drew notes the values that a chart has asked for.
+func (j *Job) Drew(calls []generated.Call) { j.pass.Calls = append(j.pass.Calls, calls...) }
 
 // PassOver notes that a file was read, but may have no part in the result. Uses outweighs that.
 func (j *Job) PassOver(name string) {

@@ -90,6 +90,14 @@ func (j *Job) Read(ref object.Ref) ([]*unstructured.Unstructured, error) {
 	return ask[objects](j, anObject, encode(ref))
 }
 
+// Peek returns one of the application's own objects as it is live, or nil. It must not be modified.
+func (j *Job) Peek(ref object.Ref) (*unstructured.Unstructured, error) {
+	return ask[*unstructured.Unstructured](j, aLiveObject, encode(ref))
+}
+
+// Remembered returns what the source has generated before.
+func (j *Job) Remembered() (Remembered, error) { return ask[Remembered](j, theLedger, "") }
+
 // Repository returns a view of a further git repository.
 func (j *Job) Repository(url, revision string) (*source.View, error) {
 	return j.open(Subject{aRepository, encode([2]string{url, revision})})

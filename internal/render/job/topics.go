@@ -10,6 +10,7 @@ import (
 	"github.com/reconciler/reconciler/internal/charts"
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/source"
+	"github.com/reconciler/reconciler/internal/target"
 )
 
 // Topic is a sort of question.
@@ -28,6 +29,8 @@ const (
 	aChart          Topic = "chart"
 	aDownload       Topic = "download"
 	anObject        Topic = "read"
+	aLiveObject     Topic = "peek"
+	theLedger       Topic = "ledger"
 	aRepository     Topic = "repository"
 	aRef            Topic = "ref"
 )
@@ -72,6 +75,14 @@ func remoteQuestionOf(s Subject) confirmer {
 	case anObject:
 		get := func(ctx context.Context, h Host) (objects, error) { return h.Read(ctx, decode[object.Ref](s.About)) }
 		return question[objects]{get, hash[objects], versions}
+	case aLiveObject:
+		get := func(ctx context.Context, h Host) (*unstructured.Unstructured, error) {
+			return h.Peek(ctx, decode[object.Ref](s.About))
+		}
+		return question[*unstructured.Unstructured]{get: get, identify: content}
+	case theLedger:
+		get := func(ctx context.Context, h Host) (Remembered, error) { return h.Remembered(ctx) }
+		return question[Remembered]{get, hash[Remembered], func(r Remembered) string { return r.Epoch }}
 	}
 	get := func(ctx context.Context, h Host) (*source.Snapshot, error) {
 		if s.Topic == aRef {
@@ -93,6 +104,14 @@ func versions(found objects) string {
 		fmt.Fprintln(&b, u.GetUID(), u.GetResourceVersion())
 	}
 	return b.String()
+}
+
+// content tells objects apart by all but their status.
+func content(u *unstructured.Unstructured) string {
+	if u == nil {
+		return ""
+	}
+	return hash(target.Content(u))
 }
 
 // atHand is a question that digests leave out.

@@ -13,33 +13,51 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 )
 
-// Note compares a render with a second one, and with one that was given decoys
-// for its secrets, and annotates its objects with what it finds. Either may be empty.
-func Note(objects, again, decoyed []object.Object, secrets []string) {
-	if len(again)+len(secrets) == 0 {
+// Renders holds what a render is compared with. Each may be empty.
+type Renders struct {
+	// Again was made in the same way, and Redrawn with other generated values.
+	Again, Redrawn []object.Object
+	// Decoyed was given stand-ins for its secrets.
+	Decoyed []object.Object
+}
+
+// Note compares a render with others, and annotates its objects with what it finds.
+func Note(objects []object.Object, others Renders, secrets []string) {
+	if len(others.Again)+len(others.Redrawn)+len(secrets) == 0 {
 		return
 	}
 	secrets = spellings(secrets)
 	for i, o := range objects {
-		var generated, sensitive []string
+		var sensitive []string
 		hide := func(at object.Path) {
 			if !isIdentity(at) && !isSecretData(o, at) {
 				sensitive = append(sensitive, at.Exact())
 			}
 		}
-		if twin, ok := counterpart(objects, again, i); ok {
-			differences(o.Object, twin.Object, nil, func(at object.Path, a, b any) {
-				generated = append(generated, describeVolatile(o.Key(), at, a, b))
-			})
-		}
-		if twin, ok := counterpart(objects, decoyed, i); ok {
-			differences(o.Object, twin.Object, nil, func(at object.Path, _, _ any) { hide(at) })
+		generated, replayed := describeVolatile(o.Key(), Varying(objects, others.Again, i)), describeVolatile(o.Key(), Varying(objects, others.Redrawn, i))
+		for _, v := range Varying(objects, others.Decoyed, i) {
+			hide(v.Path)
 		}
 		// A chart may refuse the decoys, or make other objects of them.
 		holders(o.Object, nil, secrets, hide)
 		annotate(o, generatedAnnotation, generated)
+		annotate(o, replayedAnnotation, replayed)
 		annotate(o, object.SensitiveAnnotation, sensitive)
 	}
+}
+
+// Variation is a field that two renders do not share.
+type Variation struct {
+	Path         object.Path
+	Value, Other any
+}
+
+// Varying compares the object at an index with its counterpart in another render.
+func Varying(objects, others []object.Object, i int) (all []Variation) {
+	if twin, ok := counterpart(objects, others, i); ok {
+		differences(objects[i].Object, twin.Object, nil, func(at object.Path, a, b any) { all = append(all, Variation{slices.Clone(at), a, b}) })
+	}
+	return all
 }
 
 func annotate(o object.Object, name string, lines []string) {

@@ -14,32 +14,39 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 )
 
-// generatedAnnotation lists the fields that differ between two renders of the
-// same input. It is part of a stored render, and never of a live object.
-const generatedAnnotation = "reconciler.dev/generated"
+// These are part of a stored render, and never of a live object.
+const (
+	// generatedAnnotation lists the fields that differ between two renders of the same input, as a plugin's may.
+	generatedAnnotation = "reconciler.dev/generated"
+	// replayedAnnotation lists the fields that follow a value in the ledger.
+	replayedAnnotation = "reconciler.dev/replayed"
+)
 
-// volatile is one line of that annotation: a path and, after a tab, the lines of a text that differed.
+// volatile is one line of such an annotation: a path and, after a tab, the lines of a text that differed.
 type volatile struct {
 	path  object.Path
 	lines []string
 }
 
-func describeVolatile(key object.Key, at object.Path, a, b any) string {
-	description := at.Exact()
-	if first, second := lines(key, at, a), lines(key, at, b); len(first) > 1 && len(first) == len(second) {
-		description += "\t-" // so that a text whose keys alone differ is still compared
-		for i := range first {
-			if first[i] != second[i] {
-				description += fmt.Sprint(" ", i)
+func describeVolatile(key object.Key, all []Variation) (descriptions []string) {
+	for _, v := range all {
+		description := v.Path.Exact()
+		if first, second := lines(key, v.Path, v.Value), lines(key, v.Path, v.Other); len(first) > 1 && len(first) == len(second) {
+			description += "\t-" // so that a text whose keys alone differ is still compared
+			for i := range first {
+				if first[i] != second[i] {
+					description += fmt.Sprint(" ", i)
+				}
 			}
 		}
+		descriptions = append(descriptions, description)
 	}
-	return description
+	return descriptions
 }
 
-func volatileFields(u *unstructured.Unstructured) []volatile {
+func volatileFields(u *unstructured.Unstructured, annotation string) []volatile {
 	var fields []volatile
-	for line := range strings.Lines(object.Annotation(u, generatedAnnotation)) {
+	for line := range strings.Lines(object.Annotation(u, annotation)) {
 		at, numbers, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if path := object.ParsePath(at); len(path) > 0 {
 			fields = append(fields, volatile{path, strings.Fields(numbers)})
@@ -79,13 +86,18 @@ func (v volatile) steady(key object.Key, value any) string {
 
 // Plain returns a rendered object as it is shown and written.
 func Plain(u *unstructured.Unstructured) *unstructured.Unstructured {
-	return object.Unannotate(u, generatedAnnotation)
+	return object.Unannotate(object.Unannotate(u, generatedAnnotation), replayedAnnotation)
 }
 
-// KeepLive is Plain, with the live values of the generated fields. A text with
+// IsReplayed reports whether a field of a rendered object follows a value in the ledger.
+func IsReplayed(u *unstructured.Unstructured) bool {
+	return object.Annotation(u, replayedAnnotation) != ""
+}
+
+// KeepLive is Plain, with the live values of the fields that no render repeats. A text with
 // one generated line keeps its live value only until another line is edited.
 func KeepLive(u, live *unstructured.Unstructured) *unstructured.Unstructured {
-	fields, key := volatileFields(u), object.KeyOf(u)
+	fields, key := volatileFields(u, generatedAnnotation), object.KeyOf(u)
 	if len(fields) == 0 || live == nil {
 		return Plain(u)
 	}
@@ -109,7 +121,7 @@ func liveValue(live *unstructured.Unstructured, at object.Path) (any, bool) {
 
 // Steady returns what is the same of an object in every render of one input.
 func Steady(u *unstructured.Unstructured) *unstructured.Unstructured {
-	fields, key := volatileFields(u), object.KeyOf(u)
+	fields, key := slices.Concat(volatileFields(u, generatedAnnotation), volatileFields(u, replayedAnnotation)), object.KeyOf(u)
 	if len(fields) == 0 {
 		return u
 	}
@@ -127,7 +139,7 @@ func Alike(stored, rendered *unstructured.Unstructured) bool {
 		return false
 	}
 	a, b := Plain(stored).DeepCopy(), Plain(rendered).DeepCopy()
-	for _, v := range slices.Concat(volatileFields(stored), volatileFields(rendered)) {
+	for _, v := range slices.Concat(volatileFields(stored, generatedAnnotation), volatileFields(rendered, generatedAnnotation)) {
 		for _, u := range []*unstructured.Unstructured{a, b} {
 			value, _ := v.path.Get(u.Object)
 			v.path.Replace(u.Object, v.steady(object.KeyOf(u), value))

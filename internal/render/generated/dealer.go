@@ -1,0 +1,181 @@
+package generated
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"text/template"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+)
+
+const (
+	// mostCalls keeps a ledger within a Secret.
+	mostCalls = 2000
+	// Marker begins each template, so that the dealer knows which one is being rendered.
+	Marker = "{{ reconcilerEnters . }}"
+	// skew moves every part of a date.
+	skew = 400*24*time.Hour + 13*time.Hour + 31*time.Minute + 31*time.Second
+)
+
+func replayedFunctions() []string {
+	return []string{
+		"randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "randInt", "uuidv4", "shuffle", "now", "ago",
+		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey", "genCA", "genCAWithKey",
+		"genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
+	}
+}
+
+// Draw says how a render gets its results.
+type Draw struct {
+	Deck Deck
+	// Skewed sets the clock far off, so that the fields which follow it show.
+	Skewed bool
+}
+
+// Dealer answers the calls of one chart, in a worker.
+type Dealer struct {
+	// Calls lists those that were made.
+	Calls []Call
+
+	sprig    template.FuncMap
+	queues   map[Site][]Result
+	template string
+}
+
+// NewDealer returns a dealer, and the template functions that go through it.
+func NewDealer(draw Draw) (*Dealer, template.FuncMap) {
+	d := &Dealer{sprig: sprig.TxtFuncMap(), queues: map[Site][]Result{}}
+	for _, call := range draw.Deck {
+		d.queues[call.Site] = append(d.queues[call.Site], call.Result)
+	}
+	if draw.Skewed {
+		d.sprig["now"] = func() time.Time { return time.Now().Add(skew) }
+	}
+	functions := template.FuncMap{"reconcilerEnters": d.enter, "keys": sortedKeys, "values": sortedValues}
+	for _, name := range replayedFunctions() {
+		functions[name] = reflect.MakeFunc(reflect.TypeOf(d.sprig[name]), func(args []reflect.Value) []reflect.Value { return d.call(name, args) }).Interface()
+	}
+	return d, functions
+}
+
+// enter goes by .Template.Name, which stays that of the outer file while another is included.
+func (d *Dealer) enter(context any) string {
+	var about struct{ Name string }
+	if top := reflect.ValueOf(context); top.Kind() == reflect.Map && top.Type().Key() == reflect.TypeFor[string]() {
+		if found := top.MapIndex(reflect.ValueOf("Template")); found.IsValid() {
+			text, _ := json.Marshal(found.Interface()) // anything else has no name
+			_ = json.Unmarshal(text, &about)
+		}
+	}
+	if about.Name != "" {
+		d.template = about.Name
+	}
+	return ""
+}
+
+func (d *Dealer) call(name string, args []reflect.Value) []reflect.Value {
+	if len(d.Calls) == mostCalls {
+		panic(fmt.Errorf("the chart generates more than the limit of %d values", mostCalls)) // the template engine makes it an error
+	}
+	function := reflect.ValueOf(d.sprig[name])
+	call := Call{Site: Site{d.template, name, digestOf(args)}, Arguments: argumentsOf(args)}
+	if queue := d.queues[call.Site]; len(queue) > 0 {
+		call.Result, d.queues[call.Site] = queue[0], queue[1:]
+	}
+	if call.Text == "" {
+		call.Stranded = slices.ContainsFunc(d.Calls, func(ca Call) bool { return ca.Keyless && ca.Text == call.Arguments.Issuer })
+		if call.Stranded {
+			args[4] = reflect.ValueOf(d.sprig["genCA"]).Call([]reflect.Value{reflect.ValueOf("stand-in"), reflect.ValueOf(1)})[0]
+		}
+		out := function.Call(args)
+		if len(out) > 1 && !out[1].IsNil() {
+			return out
+		}
+		call.Result = resultOf(out[0])
+	}
+	d.Calls = append(d.Calls, call)
+	return []reflect.Value{call.as(function.Type().Out(0)), reflect.Zero(reflect.TypeFor[error]())}[:function.Type().NumOut()]
+}
+
+// certificate has the fields of Sprig's type of that name.
+type certificate struct{ Cert, Key string }
+
+func asCertificate(v reflect.Value) (certificate, bool) {
+	if !v.CanConvert(reflect.TypeFor[certificate]()) {
+		return certificate{}, false
+	}
+	return v.Convert(reflect.TypeFor[certificate]()).Interface().(certificate), true
+}
+
+func resultOf(v reflect.Value) Result {
+	if c, is := asCertificate(v); is {
+		return Result{Text: c.Cert, Key: c.Key}
+	}
+	if instant, is := v.Interface().(time.Time); is {
+		return Result{Text: instant.Format(time.RFC3339Nano)}
+	}
+	return Result{Text: fmt.Sprint(v.Interface())}
+}
+
+func (r Result) as(t reflect.Type) reflect.Value {
+	switch t {
+	case reflect.TypeFor[string]():
+		return reflect.ValueOf(r.Text)
+	case reflect.TypeFor[int]():
+		n, _ := strconv.Atoi(r.Text) // it was drawn, or checked when it was adopted
+		return reflect.ValueOf(n)
+	case reflect.TypeFor[time.Time]():
+		instant, _ := time.Parse(time.RFC3339Nano, r.Text) // resultOf wrote it
+		return reflect.ValueOf(instant)
+	}
+	return reflect.ValueOf(certificate{r.Text, r.Key}).Convert(t)
+}
+
+func digestOf(args []reflect.Value) string {
+	sum := sha256.New()
+	for _, arg := range args {
+		_ = json.NewEncoder(sum).Encode(arg.Interface()) // the functions take plain data
+	}
+	return fmt.Sprintf("%.16x", sum.Sum(nil))
+}
+
+func argumentsOf(args []reflect.Value) (a Arguments) {
+	for _, arg := range args {
+		switch value := arg.Interface().(type) {
+		case string:
+			a.Texts = append(a.Texts, value)
+		case []any:
+			for _, name := range value {
+				a.Names = append(a.Names, fmt.Sprint(name))
+			}
+		default:
+			if ca, is := asCertificate(arg); is {
+				a.Issuer = ca.Cert
+			}
+		}
+	}
+	return a
+}
+
+// sortedKeys and sortedValues stand in for Sprig's, whose order is by chance.
+func sortedKeys(dicts ...map[string]any) []string {
+	keys := []string{}
+	for _, dict := range dicts {
+		keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+	}
+	return keys
+}
+
+func sortedValues(dict map[string]any) []any {
+	values := []any{}
+	for _, key := range sortedKeys(dict) {
+		values = append(values, dict[key])
+	}
+	return values
+}

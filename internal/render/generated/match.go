@@ -1,0 +1,99 @@
+package generated
+
+import "slices"
+
+// matching pairs the calls of a render with those of a ledger.
+type matching struct {
+	calls []Call
+	// results has one for each call. It is empty while the call has none.
+	results []Result
+	// active and idle hold what no call has taken.
+	active, idle []Call
+	ledger       *Ledger
+}
+
+func newMatching(calls []Call, ledger *Ledger) *matching {
+	return &matching{calls: calls, results: make([]Result, len(calls)), active: slices.Clone(ledger.Calls), idle: slices.Clone(ledger.Idle), ledger: ledger}
+}
+
+// likeness is one reason to take two calls of a function, with the same arguments, for one.
+type likeness func(a, b Call) bool
+
+func (l likeness) holds(a, b Call) bool {
+	return a.Function == b.Function && a.Digest == b.Digest && l(a, b)
+}
+
+func sharing(part func(Place) string) likeness {
+	return func(a, b Call) bool {
+		return slices.ContainsFunc(a.Places, func(p Place) bool {
+			return slices.ContainsFunc(b.Places, func(q Place) bool { return part(p) == part(q) })
+		})
+	}
+}
+
+func samePlace(a, b Call) bool {
+	return slices.ContainsFunc(a.Places, func(p Place) bool { return slices.Contains(b.Places, p) })
+}
+
+func unseen(a, b Call) bool { return len(a.Places)+len(b.Places) == 0 }
+
+// pair gives each call that has no result the first one that is alike.
+func (m *matching) pair(from *[]Call, alike likeness) {
+	for i, call := range m.calls {
+		if m.results[i].Text != "" {
+			continue
+		}
+		if k := slices.IndexFunc(*from, func(known Call) bool { return alike.holds(call, known) }); k >= 0 {
+			m.results[i] = (*from)[k].Result
+			*from = slices.Delete(*from, k, k+1)
+		}
+	}
+}
+
+// sole narrows a likeness to where there is no choice. In a list of users, one who is added must not get the password of one who is removed.
+func (m *matching) sole(alike likeness) likeness {
+	count := func(all []Call, call Call) (n int) {
+		for _, other := range all {
+			if alike.holds(call, other) {
+				n++
+			}
+		}
+		return n
+	}
+	return func(a, b Call) bool { return alike(a, b) && count(m.ledger.Calls, a) == 1 && count(m.calls, b) == 1 }
+}
+
+// pairByPlace is for the calls that fill the fields which they filled before.
+func (m *matching) pairByPlace() {
+	m.pair(&m.active, func(a, b Call) bool {
+		return a.Template == b.Template && len(a.Places) > 0 && slices.Equal(a.Places, b.Places)
+	})
+	m.pair(&m.active, samePlace)
+}
+
+// pairRest follows an object or a key that is renamed, and goes by their order for the results that no field shows.
+func (m *matching) pairRest() {
+	m.pair(&m.idle, samePlace)
+	m.pair(&m.active, m.sole(sharing(func(p Place) string { return p.Path })))
+	m.pair(&m.active, m.sole(sharing(func(p Place) string { return p.Object })))
+	inTemplate := func(a, b Call) bool { return unseen(a, b) && a.Template == b.Template }
+	m.pair(&m.active, inTemplate)
+	m.pair(&m.idle, inTemplate)
+	m.pair(&m.active, unseen)
+}
+
+// isClaimed reports whether the ledger's calls have filled a place, so that what is live there is no news.
+func (m *matching) isClaimed(place Place) bool {
+	return slices.ContainsFunc(m.ledger.Calls, func(known Call) bool { return slices.Contains(known.Places, place) })
+}
+
+// keepDrawn lets each other call keep what it has just drawn, unless that was dealt to it out of turn.
+func (m *matching) keepDrawn(dealt Deck) {
+	for i, call := range m.calls {
+		same := func(known Call) bool { return known.Function == call.Function && known.Text == call.Text }
+		wasDealt := slices.ContainsFunc(dealt, same) && (slices.ContainsFunc(m.ledger.Calls, same) || slices.ContainsFunc(m.ledger.Idle, same))
+		if m.results[i].Text == "" && !wasDealt && !call.Stranded {
+			m.results[i] = call.Result
+		}
+	}
+}
