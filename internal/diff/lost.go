@@ -8,9 +8,9 @@ import (
 
 	"github.com/reconciler/reconciler/internal/external"
 	"github.com/reconciler/reconciler/internal/finding"
-	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/hold"
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/state"
 )
 
 // recoverRecord notices that an application was applied before although it has no record, and rebuilds its inventory from the marks on live objects.
@@ -63,7 +63,7 @@ func (d *draft) isStray(ctx context.Context, key object.Key, owner object.Owner)
 	return len(d.p.wanted(key)) == 0 && d.p.fleet.App(owner.App) == nil && d.lostRecordOf(ctx, owner)
 }
 
-// answersFor reports whether an undeclared object belongs in the rebuilt inventory. One application of its namespace lists a stray.
+// answersFor reports whether an undeclared object belongs in the rebuilt inventory. The first application that finds a stray lists it.
 func (d *draft) answersFor(ctx context.Context, key object.Key, u *unstructured.Unstructured) bool {
 	owner := object.OwnerOf(u)
 	if owner.Root != d.p.fleet.Identity || len(d.p.wanted(key)) > 0 || !isManaged(u) || object.Annotation(u, external.WrittenForAnnotation) != "" {
@@ -72,11 +72,14 @@ func (d *draft) answersFor(ctx context.Context, key object.Key, u *unstructured.
 	if owner.App == d.Name {
 		return true
 	}
-	lister := d.p.tenants[key.Enclosure()]
-	if i := slices.IndexFunc(d.p.fleet.Apps, func(app *fleet.App) bool { return app.Site.Cluster == key.Cluster && len(app.Objects) > 0 }); lister == nil && i >= 0 {
-		lister = d.p.fleet.Apps[i]
+	listed := func(r *state.Record) bool {
+		return slices.ContainsFunc(r.Inventory, func(ref object.Ref) bool { return ref.Key == key })
 	}
-	return lister == d.Application && d.isStray(ctx, key, owner)
+	if !d.isStray(ctx, key, owner) || slices.ContainsFunc(d.allRecords(ctx), listed) {
+		return false
+	}
+	lister, _ := d.p.strays.LoadOrStore(key, d.Name)
+	return lister == d.Name
 }
 
 // holdLost holds whatever would change while the state is lost: a suspension may have gone with it, and so may the

@@ -90,6 +90,7 @@ type Planner struct {
 	survey
 
 	censuses sync.Map // a Namespace's object.Ref to func() ([]*unstructured.Unstructured, error)
+	strays   sync.Map // object.Key to the name of the application that lists it
 	healthy  sync.Map // an application's name to the time.Time at which it was
 	rival    struct {
 		sync.Once

@@ -70,6 +70,11 @@ func Render(j *job.Job, dir string, options api.CUE) document.Output {
 	for _, name := range outcome.Ignored {
 		j.PassOver(name)
 	}
+	for _, name := range j.View.Inputs().Files() { // CUE opens every file in the folders above the package
+		if above := path.Dir(name); path.Ext(name) != ".cue" && above != dir && (above == "." || strings.HasPrefix(dir, above+"/")) {
+			j.PassOver(name)
+		}
+	}
 	out := document.Output{Findings: append(findings, outcome.Findings...)}
 	for _, o := range outcome.Objects {
 		var content any
