@@ -36,7 +36,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		name=reconciler-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0 go build -trimpath -buildvcs=true -ldflags=-s -o dist/$$name/reconciler ./cmd/reconciler; \
-		git archive HEAD README.md docs examples deploy | tar -x -C dist/$$name; \
+		git archive HEAD README.md CHANGELOG.md docs examples deploy | tar -x -C dist/$$name; \
 		tar -czf dist/$$name.tar.gz -C dist $$name; \
 		rm -r dist/$$name; \
 	done

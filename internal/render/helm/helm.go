@@ -24,8 +24,8 @@ func RenderArchive(j *job.Job, archive *charts.Archive, options api.Helm) docume
 }
 
 func renderSource(j *job.Job, c *Chart, findings finding.List, options api.Helm) document.Output {
-	if options.Version != "" && options.Version != "v3" {
-		findings = append(findings, finding.InSetting("helm.version", "only v3 is built in").WithFix("remove the field"))
+	if options.Version != "" && options.Version != "v3" && options.Version != "v4" {
+		findings = append(findings, finding.InSetting("helm.version", "must be v3 or v4, whose charts the built-in Helm renders").WithFix("remove the field"))
 	}
 	if c == nil {
 		return document.Output{Findings: findings, Blind: true}

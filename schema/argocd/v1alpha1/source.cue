@@ -106,7 +106,7 @@ package v1alpha1
 	passCredentials?: bool
 	// Let the chart's lookup function read the destination, within the project's bounds.
 	lookup?: bool
-	// Only "v3".
+	// "v3" or "v4". Helm 4 renders both.
 	version?: string
 }
 
