@@ -65,19 +65,24 @@ func (h *history) unreported(before, plan string) string {
 	return ""
 }
 
-// removeStrays deletes what has outlived the state. A plan lists it, unless it is a SaaS object, of which nothing else knew.
+// removeStrays deletes what has outlived the state. A plan must list it, unless it is a SaaS object, of which
+// nothing else knew, or has left git since the loss, when its application may have had no pass in between.
 func (h *history) removeStrays(plan string) {
-	if !h.stateLost {
+	if h.sinceLoss == nil {
 		return
 	}
-	for name := range h.things.all() {
-		if h.tip().objects[name].app == "" {
+	for name := range h.live() {
+		listed := regexp.MustCompile(`keep \w+ \S+/` + name + ` .*delete the object by hand`).MatchString(plan)
+		unknown := h.sinceLoss[name] && !regexp.MustCompile("/"+name+`\b`).MatchString(plan)
+		resource := map[string]string{configMap: "configmaps", secret: "secrets", claim: "persistentvolumeclaims"}[kindOf(name)]
+		switch {
+		case h.tip().values()[name] != "":
+		case kindOf(name) == thing:
 			h.things.remove(name)
+		case listed || unknown:
+			request := h.cluster.CoreV1().RESTClient().Delete().Namespace(h.namespace).Resource(resource).Name(name)
+			h.story.note("delete %s by hand: %v", name, request.Do(h.t.Context()).Error())
 		}
-	}
-	for _, stray := range regexp.MustCompile(`keep (\w+) \S+/(\S+) .*delete the object by hand`).FindAllStringSubmatch(plan, -1) {
-		request := h.cluster.CoreV1().RESTClient().Delete().Namespace(h.namespace).Resource(strings.ToLower(stray[1]) + "s").Name(stray[2])
-		h.story.note("delete %s by hand: %v", stray[2], request.Do(h.t.Context()).Error())
 	}
 }
 

@@ -41,8 +41,9 @@ type history struct {
 	// branch is the commits that lead to the tip.
 	branch []commit
 	// password is the chart's, as it was first seen.
-	password  string
-	stateLost bool
+	password string
+	// sinceLoss holds the objects that git has declared since the state was lost. It is nil if it never was.
+	sinceLoss map[string]bool
 }
 
 func newHistory(t *testing.T, program string, box *sandbox.Sandbox, seed int) *history {
@@ -116,6 +117,15 @@ func (h *history) push(what string, c commit) {
 	c.id = h.repo.Commit(what, c.files(h.setting))
 	h.story.note("commit %.7s: %s", c.id, what)
 	h.branch = append(h.branch, c)
+	h.noteDeclared(c)
+}
+
+func (h *history) noteDeclared(c commit) {
+	for name := range c.objects {
+		if h.sinceLoss != nil {
+			h.sinceLoss[name] = true
+		}
+	}
 }
 
 // story is all that has happened, in order, with the loop's log.

@@ -92,7 +92,10 @@ func (h *history) loseState() {
 		return
 	}
 	h.story.note("delete the state")
-	h.stateLost = true
+	if h.sinceLoss == nil {
+		h.sinceLoss = map[string]bool{}
+	}
+	h.noteDeclared(h.tip())
 	core := h.cluster.CoreV1()
 	must(h.t, core.ConfigMaps(h.loop.state).DeleteCollection(h.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	must(h.t, core.Secrets(h.loop.state).DeleteCollection(h.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))

@@ -96,7 +96,7 @@ func (d *draft) unseen(ctx context.Context, s Step) []Step {
 
 func (d *draft) judgeLeftover(ctx context.Context, s *Step) {
 	if owner := ownerOf(s.Live); owner.App != d.Name && d.isStray(ctx, s.Key, owner) {
-		s.Reason, s.Remains = "application "+owner.App+" has applied it, and is neither declared nor recorded; declare it again, or delete the object by hand", true
+		s.Reason, s.Remains = "application "+owner.App+" has applied it, and has no record of that; declare it again, or delete the object by hand", true
 		return
 	}
 	if s.Reason = d.whyKept(*s); s.Reason != "" {

@@ -58,9 +58,13 @@ func (d *draft) lostRecordOf(ctx context.Context, owner object.Owner) bool {
 	return owner.Root == d.p.fleet.Identity && d.recordOf(ctx, owner.App).Trivial() && !slices.Contains(d.root(ctx).Forgotten, owner.App)
 }
 
-// isStray reports whether an object has outlived both the declaration and the record of its application.
+// isStray reports whether an object of this root is neither declared, nor in the record of the application that has applied it.
 func (d *draft) isStray(ctx context.Context, key object.Key, owner object.Owner) bool {
-	return len(d.p.wanted(key)) == 0 && d.p.fleet.App(owner.App) == nil && d.lostRecordOf(ctx, owner)
+	return len(d.p.wanted(key)) == 0 && owner.Root == d.p.fleet.Identity && !lists(d.recordOf(ctx, owner.App), key) && !slices.Contains(d.root(ctx).Forgotten, owner.App)
+}
+
+func lists(r *state.Record, key object.Key) bool {
+	return slices.ContainsFunc(r.Inventory, func(ref object.Ref) bool { return ref.Key == key })
 }
 
 // answersFor reports whether an undeclared object belongs in the rebuilt inventory. The first application that finds a stray lists it.
@@ -72,10 +76,7 @@ func (d *draft) answersFor(ctx context.Context, key object.Key, u *unstructured.
 	if owner.App == d.Name {
 		return true
 	}
-	listed := func(r *state.Record) bool {
-		return slices.ContainsFunc(r.Inventory, func(ref object.Ref) bool { return ref.Key == key })
-	}
-	if !d.isStray(ctx, key, owner) || slices.ContainsFunc(d.allRecords(ctx), listed) {
+	if !d.isStray(ctx, key, owner) || slices.ContainsFunc(d.allRecords(ctx), func(r *state.Record) bool { return lists(r, key) }) {
 		return false
 	}
 	lister, _ := d.p.strays.LoadOrStore(key, d.Name)
