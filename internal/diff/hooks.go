@@ -178,16 +178,18 @@ func (d *draft) onlyMarks(s Step) bool {
 
 // hookChanged reports whether a hook that would run is new since the last sync, or differs.
 func (d *draft) hookChanged(ctx context.Context) bool {
-	last := d.Record.Synced.Digest
+	lineage := d.lineage(ctx)
+	record := lineage[len(lineage)-1]
+	last := record.Synced.Digest
 	if last == "" || last == d.Application.Digest {
 		return false
 	}
-	before, err := d.p.records.Render(ctx, d.Record.Owner(), last)
+	before, err := d.p.records.Render(ctx, record.Owner(), last)
 	switch {
 	case errors.Is(err, target.ErrDenied) && d.p.options.Preview:
 		d.report(finding.At(object.Position{}, "a changed hook is not shown: the credentials may not read Secrets").As(finding.Warning))
 		return false
-	case err != nil && d.Record.Packs[last] != nil:
+	case err != nil && record.Packs[last] != nil:
 		d.report(finding.At(object.Position{}, "cannot tell whether a hook has changed: %v", err).WithFix("run them with reconciler apply --hooks --app %s", d.Name))
 		return false
 	}

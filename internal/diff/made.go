@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -59,10 +60,10 @@ func (d *draft) judgeExpiring(ctx context.Context, o object.Object, s *Step) boo
 func (d *draft) lastMade(ctx context.Context, key object.Key) (state.Made, bool) {
 	records := []*state.Record{d.Record}
 	if d.Record.Render == "" {
-		records = append(records, d.allRecords(ctx)...)
+		records = slices.Concat(d.lineage(ctx), slices.DeleteFunc(slices.Clone(d.allRecords(ctx)), func(r *state.Record) bool { return r.Root != d.p.fleet.Identity }))
 	}
 	for _, r := range records {
-		if made, found := r.Made.Find(key); found && r.Root == d.p.fleet.Identity {
+		if made, found := r.Made.Find(key); found {
 			return made, true
 		}
 	}

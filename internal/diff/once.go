@@ -41,11 +41,28 @@ func (d *draft) root(ctx context.Context) *state.Root {
 	return root
 }
 
+// lastRun looks in the root that the application is adopted from too, and has the run noted in this one.
+func (d *draft) lastRun(ctx context.Context, key object.Key) (state.Run, bool) {
+	if last, recorded := d.root(ctx).Run(key); recorded || !d.p.options.Adopt {
+		return last, recorded
+	}
+	for _, r := range d.lineage(ctx)[1:] {
+		root, err := d.p.records.Root(ctx, r.Root)
+		if err != nil {
+			d.failf("%v", err)
+		} else if last, recorded := root.Run(key); recorded {
+			d.Started = append(d.Started, last)
+			return last, true
+		}
+	}
+	return state.Run{}, false
+}
+
 // judgeRun reports whether an object that runs once needs no comparison, since it has been started.
 func (d *draft) judgeRun(ctx context.Context, o object.Object, s *Step) bool {
 	run := runOf(o)
 	s.Once = true
-	last, recorded := d.root(ctx).Run(run.Key)
+	last, recorded := d.lastRun(ctx, run.Key)
 	switch {
 	case recorded && last.Digest != run.Digest && (s.Live != nil || !last.Doubt):
 		d.report(finding.In(o, object.At("spec"), "was edited, but it runs only once, and has been started").

@@ -49,13 +49,36 @@ func (d *draft) inheritedStop(ctx context.Context, app *fleet.App, record *state
 	for parent := app.Parent; h == nil && parent != nil && parent != d.p.fleet.Root; parent = parent.Parent {
 		h = on("its parent, "+parent.Name, cmp.Or(d.recordOf(ctx, parent.Name).Suspended(d.now), d.p.switchedOff(parent)))
 	}
-	for _, name := range d.departedNames(ctx) {
-		former := d.recordOf(ctx, name)
-		if stop := cmp.Or(former.Suspended(d.now), former.Pinned(former.Declared)); h == nil && stop != nil && d.p.succeeds(app, former) {
+	for _, former := range d.predecessors(ctx, app) {
+		if stop := cmp.Or(former.Suspended(d.now), former.Pinned(former.Declared)); h == nil && stop != nil {
+			name := former.Name
+			if former.Root != d.p.fleet.Identity {
+				name = former.Root + "/" + name
+				stop.ReleasedBy("reconciler resume %s", name)
+			}
 			h = on("its former name, "+name, stop)
 		}
 	}
 	return h
+}
+
+// predecessors returns the records that an application had under a former name, or in a root that it is adopted from.
+func (d *draft) predecessors(ctx context.Context, app *fleet.App) (records []*state.Record) {
+	for _, name := range d.departedNames(ctx) {
+		records = append(records, d.recordOf(ctx, name))
+	}
+	if d.p.options.Adopt {
+		records = append(records, slices.DeleteFunc(slices.Clone(d.allRecords(ctx)), func(r *state.Record) bool { return r.Root == d.p.fleet.Identity })...)
+	}
+	return slices.DeleteFunc(records, func(r *state.Record) bool { return !d.p.succeeds(app, r) })
+}
+
+// lineage returns the application's record and, until it has been synced, those of its predecessors.
+func (d *draft) lineage(ctx context.Context) []*state.Record {
+	if d.Record.Synced.Digest != "" {
+		return []*state.Record{d.Record}
+	}
+	return append([]*state.Record{d.Record}, d.predecessors(ctx, d.Application)...)
 }
 
 // succeeds reports whether an application is a recorded one under a new name: it has the same sources and destination, or any of its objects.

@@ -33,6 +33,8 @@ type Live struct {
 	Members func(ctx context.Context, root string) ([]Member, error)
 	// Ledgers returns the values that an application's charts have generated before.
 	Ledgers func(ctx context.Context, app object.Owner) (generated.Ledgers, error)
+	// Applied returns an application's objects as they were last synced, or none.
+	Applied func(ctx context.Context, app object.Owner) ([]object.Object, error)
 }
 
 // Cluster answers what rendering and checking ask of a destination.

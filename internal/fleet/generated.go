@@ -89,6 +89,14 @@ func (h host) Peek(ctx context.Context, ref object.Ref) (*unstructured.Unstructu
 	return nil, nil
 }
 
+func (h host) Applied(ctx context.Context) ([]object.Object, error) {
+	if h.load.live == nil || h.load.live.Applied == nil {
+		return nil, nil
+	}
+	objects, err := h.load.live.Applied(ctx, h.owner)
+	return objects, h.unlessDenied(err)
+}
+
 // unlessDenied lets a preview go without the Secrets that it may not read.
 func (h host) unlessDenied(err error) error {
 	if errors.Is(err, target.ErrDenied) && (h.load.options.Preview || h.load.options.Offline) {

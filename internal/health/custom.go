@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,14 +71,14 @@ func byConditions(live *unstructured.Unstructured) target.Health {
 
 // byPhase knows the usual words for failure and for work under way. Any other word counts as healthy.
 func byPhase(live *unstructured.Unstructured) target.Health {
-	failed := []string{"failed", "failure", "failing", "error", "errored", "degraded", "unhealthy", "invalid", "aborted"}
+	failed := []string{"failed", "failure", "failing", "error", "errored", "degraded", "unhealthy", "invalid", "aborted", "crashloopbackoff", "red"}
 	busy := []string{
 		"pending", "creating", "provisioning", "initializing", "starting", "deploying", "installing", "progressing", "inprogress",
 		"reconciling", "updating", "upgrading", "waiting", "notready", "unavailable", "deleting", "terminating",
 	}
 	worst := healthy()
 	for _, field := range []string{"phase", "state", "status", "health"} {
-		value := text(live, "status", field)
+		value := cmp.Or(text(live, "status", field), text(live, "status", field, "status"))
 		word := strings.NewReplacer(" ", "", "_", "", "-", "").Replace(strings.ToLower(value))
 		message := strings.TrimSuffix("its "+field+" is "+value+": "+text(live, "status", "message"), ": ")
 		if slices.Contains(failed, word) || strings.HasSuffix(word, "failed") {

@@ -26,6 +26,7 @@ func (c *Cluster) predictDisplacing(ctx context.Context, p target.Proposal, refu
 		rest, err := c.predict(ctx, trial)
 		if refusal, unconfirmed = err, rest.Local; err == nil {
 			first = rest
+			first.Displaces = displaced
 		}
 	}
 	if refusal != nil || unconfirmed != "" {

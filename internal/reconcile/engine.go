@@ -113,7 +113,7 @@ func (e *Engine) Live(ctx context.Context) (*fleet.Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	live.Ledgers = e.store.Ledgers
+	live.Ledgers, live.Applied = e.store.Ledgers, e.store.LastRender
 	live.Members = func(ctx context.Context, root string) (members []fleet.Member, _ error) {
 		records, err := e.store.All(ctx)
 		for _, r := range records {

@@ -29,7 +29,7 @@ func replay(j *job.Job, request Request, other generated.Rendering) (r replayed)
 	}
 	remembered, err := j.Remembered()
 	if r.stored = remembered.Ledger; err == nil {
-		r.Outcome, err = generated.Replay(generated.Source{Stored: r.stored, Epoch: remembered.Epoch, Other: other, Render: render, Live: j.Peek})
+		r.Outcome, err = generated.Replay(generated.Source{Stored: r.stored, Epoch: remembered.Epoch, Other: other, Render: render, Live: j.Peek, Applied: j.Applied})
 	}
 	if err != nil {
 		r.out = document.Failure(finding.InSetting("", "keep the values that its chart generates: %v", err))

@@ -55,7 +55,7 @@ func (f *forecaster) run(ctx context.Context) map[object.Key]*external.Forecast 
 		}
 	}
 	f.doubtRename(ctx, tasks)
-	doubtNeighbours(tasks)
+	f.doubtNeighbours(ctx, tasks)
 	return forecasts
 }
 

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/external"
+	"github.com/reconciler/reconciler/internal/object"
 )
 
 const vanished = "it has vanished from the provider's view"
@@ -20,7 +22,7 @@ func (t *task) doubtDrift(plan *tfjson.Plan, changes ...*tfjson.ResourceChange) 
 	switch {
 	case changed != nil && (f.Vanished || undone):
 		f.Displaced = true
-		f.Approval = "its Provider's settings have changed (" + strings.Join(changed, ", ") + "), and may lead to another server or account: set them back, or approve"
+		f.Approval = displaced(changed)
 	case !f.Vanished || t.spec.Recreate:
 	case t.spec.Traits.ConfirmVanished:
 		f.Approval = "a missing permission looks the same, so check the credentials before it is created again"
@@ -49,7 +51,7 @@ func undoesDrift(plan *tfjson.Plan, rc *tfjson.ResourceChange) bool {
 }
 
 // doubtNeighbours holds all that would be written through a Provider which no longer finds its objects.
-func doubtNeighbours(tasks []*task) {
+func (s *Session) doubtNeighbours(ctx context.Context, tasks []*task) {
 	doubts := map[string]string{}
 	for _, t := range tasks {
 		if t.forecast.Displaced {
@@ -57,10 +59,43 @@ func doubtNeighbours(tasks []*task) {
 		}
 	}
 	for _, t := range tasks {
-		if len(doubts) > 0 && t.forecast.Approval == "" && (t.forecast.Deferred || t.forecast.Promise.Changes != nil) {
-			t.forecast.Approval = doubts[digest(t.Ref.Cluster, t.spec.Provider)]
+		if t.forecast.Approval != "" || (!t.forecast.Deferred && t.forecast.Promise.Changes == nil) {
+			continue
+		}
+		provider := digest(t.Ref.Cluster, t.spec.Provider)
+		if _, known := doubts[provider]; !known && t.blind == "" && t.spec.Module == nil {
+			doubts[provider] = s.doubtOfOthers(ctx, t, tasks)
+		}
+		t.forecast.Approval = doubts[provider]
+	}
+}
+
+// doubtOfOthers finds an object of another application that has not been seen since the Provider was pointed elsewhere.
+func (s *Session) doubtOfOthers(ctx context.Context, t *task, batch []*task) string {
+	providerOf := func(u *unstructured.Unstructured) object.Key {
+		return external.ProviderRef(object.New(u.Object, object.Position{})).Key
+	}
+	now, _ := settingsOf(t.spec.Provider, t.taken)
+	keys, _ := s.vault.Keys(ctx) // the tasks have just read from the same place
+	for _, key := range keys {
+		if key.Cluster != t.Ref.Cluster || slices.ContainsFunc(batch, func(t *task) bool { return t.Ref.Key == key }) {
+			continue
+		}
+		other, err := s.slot(ctx, key)
+		if err != nil || other.live == nil || other.State == nil || other.spec.Data || other.spec.Module != nil ||
+			object.OwnerOf(other.live).Root != object.OwnerOf(t.Desired).Root || providerOf(other.Manifest) != providerOf(t.Desired) {
+			continue
+		}
+		was, known := settingsOf(other.spec.Provider, other.Read)
+		if moved := slices.DeleteFunc(was.differences(now), credential.MatchString); known && len(moved) > 0 {
+			return displaced(moved)
 		}
 	}
+	return ""
+}
+
+func displaced(settings []string) string {
+	return "its Provider's settings have changed (" + strings.Join(settings, ", ") + "), and may lead to another server or account: set them back, or approve"
 }
 
 // noteSighting stores whether the provider sees an object, and the settings under which it is as declared.

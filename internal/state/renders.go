@@ -103,6 +103,19 @@ func (s *Store) Render(ctx context.Context, app object.Owner, digest string) ([]
 	return objects, nil
 }
 
+// LastRender returns the objects of the application's last sync, or none if they are not stored.
+func (s *Store) LastRender(ctx context.Context, app object.Owner) ([]object.Object, error) {
+	record, err := s.Get(ctx, app)
+	if err != nil || record.Packs[record.Synced.Digest] == nil {
+		return nil, err
+	}
+	objects, err := s.Render(ctx, app, record.Synced.Digest)
+	if isMissing(err) {
+		return nil, nil
+	}
+	return objects, err
+}
+
 func (s *Store) dropRenders(ctx context.Context, app object.Owner) error {
 	label := memberLabel(partKey(app, "", 0))
 	packs, err := s.secrets().List(ctx, metav1.ListOptions{LabelSelector: label})

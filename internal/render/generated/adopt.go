@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,10 +19,11 @@ const dearestHash = 12
 func (r *replay) adopt(m *matching, call Call, fields []field) Result {
 	find := func(ours string) string {
 		for _, f := range fields {
-			if s, shown := f.shows(ours); shown && !m.isClaimed(f.Place) {
-				if found := s.read(extract(f.text, s.write(ours), f.in(r.liveOf(f.object)))); found != "" {
-					return found
-				}
+			if !f.has(ours) || m.isClaimed(f.Place) {
+				continue
+			}
+			if found := f.resultIn(r.liveText(f), ours); found != "" {
+				return found
 			}
 		}
 		return ""
@@ -51,36 +50,66 @@ func (r *replay) adopt(m *matching, call Call, fields []field) Result {
 	return found
 }
 
-// extract returns what stands in a live text where ours has a token. The rest of the text may have been edited.
-func extract(ours, token, live string) string {
-	before, after, _ := strings.Cut(ours, token)
-	if strings.HasPrefix(live, before) && strings.HasSuffix(live[len(before):], after) {
-		return live[len(before) : len(live)-len(after)]
+// resultIn returns the result that a live text has where the field has ours. One of the same
+// length is tried first, since that shows in which spelling it is.
+func (f field) resultIn(live, ours string) string {
+	for _, s := range f.shows(ours) {
+		fits := func(token string) bool { return len(s.read(token)) == len(ours) && s.write(s.read(token)) == token }
+		if token := extract(f.text, s.write(ours), live, fits); token != "" {
+			return s.read(token)
+		}
 	}
-	shape := fmt.Sprintf(`[^\n]{%d}`, len(token))
-	if len(token) > 1000 || strings.Contains(token, "\n") { // what is not found here is pinned
+	s := f.shows(ours)[0]
+	return s.read(between(f.text, s.write(ours), live))
+}
+
+// between returns what stands in a live text where ours has a token, if all the rest is the same.
+func between(ours, token, live string) string {
+	before, after, _ := strings.Cut(ours, token)
+	rest, starts := strings.CutPrefix(live, before)
+	found, ends := strings.CutSuffix(rest, after)
+	if !starts || !ends {
 		return ""
 	}
-	line := before[strings.LastIndex(before, "\n")+1:]
-	next := regexp.QuoteMeta(strings.ToValidUTF8(after[:min(len(after), 1)], ""))
-	if after == "" {
-		next = "$"
+	return found
+}
+
+// extract is between for a text that may have been edited elsewhere. It goes by ever less of what is on either side of the token.
+func extract(ours, token, live string, fits func(string) bool) string {
+	if found := between(ours, token, live); found != "" && fits(found) {
+		return found
 	}
-	for _, length := range []int{len(line), 12, 4, 1} {
-		lead := strings.ToValidUTF8(line[max(len(line)-length, 0):], "")
-		if lead == line {
-			lead = "(?m:^)" + regexp.QuoteMeta(lead)
-		} else {
-			lead = regexp.QuoteMeta(lead)
-		}
-		pattern := regexp.MustCompile(lead + "(" + shape + ")" + next)
+	// The marks let a token be known by the start or the end of the text.
+	before, after, _ := strings.Cut("\x00"+ours+"\x00", token)
+	live = "\x00" + live + "\x00"
+	for _, reach := range [][2]int{{80, 1}, {24, 1}, {12, 1}, {1, 24}, {1, 12}, {4, 4}, {4, 1}, {1, 4}, {1, 1}} {
+		lead, trail := before[max(len(before)-reach[0], 0):], after[:min(len(after), reach[1])]
 		// It is the same one of as many.
-		own, theirs := pattern.FindAllStringSubmatch(ours, -1), pattern.FindAllStringSubmatch(live, -1)
-		if i := slices.IndexFunc(own, func(match []string) bool { return match[1] == token }); i >= 0 && len(own) == len(theirs) {
-			return theirs[i][1]
+		own, theirs := enclosed("\x00"+ours+"\x00", lead, trail, len(token), fits), enclosed(live, lead, trail, len(token), fits)
+		if i := slices.Index(own, token); i >= 0 && len(own) == len(theirs) {
+			return theirs[i]
 		}
 	}
 	return ""
+}
+
+// enclosed lists the texts that fit, between a lead and a trail. Escapes may make one several times as long.
+func enclosed(text, lead, trail string, length int, fits func(string) bool) (found []string) {
+	const longestEscape = 6
+	for {
+		start := strings.Index(text, lead)
+		if start < 0 {
+			return found
+		}
+		rest := text[start+len(lead):]
+		for end := max(length/longestEscape, 1); end < len(rest) && end <= longestEscape*length; end++ {
+			if strings.HasPrefix(rest[end:], trail) && fits(rest[:end]) {
+				found = append(found, rest[:end])
+				break
+			}
+		}
+		text = text[start+1:]
+	}
 }
 
 // couldGive reports whether a live text is what the call would give, by chance, for its arguments.
@@ -98,8 +127,8 @@ func (c Call) couldGive(text string) bool {
 	case "encryptAES":
 		return decrypts(given[0], text) == given[1]
 	case "randInt":
-		_, err := strconv.Atoi(text)
-		return err == nil
+		n, err := strconv.Atoi(text)
+		return err == nil && n >= c.Arguments.Numbers[0] && n < c.Arguments.Numbers[1]
 	case "now":
 		return false // no field shows it as it is kept
 	}

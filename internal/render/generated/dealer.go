@@ -150,6 +150,8 @@ func argumentsOf(args []reflect.Value) (a Arguments) {
 		switch value := arg.Interface().(type) {
 		case string:
 			a.Texts = append(a.Texts, value)
+		case int:
+			a.Numbers = append(a.Numbers, value)
 		case []any:
 			for _, name := range value {
 				a.Names = append(a.Names, fmt.Sprint(name))

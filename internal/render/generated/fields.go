@@ -4,7 +4,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +15,9 @@ import (
 	"github.com/reconciler/reconciler/internal/object"
 	"github.com/reconciler/reconciler/internal/render/traits"
 )
+
+// shortestOwn is the length from which a generated text does not turn up by chance.
+const shortestOwn = 8
 
 // field is one that follows a generated value.
 type field struct {
@@ -93,27 +98,52 @@ type spelling struct{ write, read func(string) string }
 
 func spellings() []spelling {
 	same := func(text string) string { return text }
-	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
-	decode := func(text string) string {
-		decoded, err := base64.StdEncoding.DecodeString(text)
+	orNothing := func(text string, err error) string {
 		if err != nil {
 			return ""
 		}
-		return string(decoded)
+		return text
 	}
-	return []spelling{{same, same}, {encode, decode}, {strings.TrimSpace, same}, {strings.ToLower, same}, {strings.ToUpper, same}}
+	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	return []spelling{
+		{same, same},
+		{
+			func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) },
+			func(text string) string {
+				decoded, err := base64.StdEncoding.DecodeString(text)
+				return orNothing(string(decoded), err)
+			},
+		},
+		{
+			func(text string) string {
+				quoted, _ := json.Marshal(text) // it is a string
+				return inner(string(quoted))
+			},
+			func(text string) (plain string) {
+				err := json.Unmarshal([]byte(`"`+text+`"`), &plain)
+				return orNothing(plain, err)
+			},
+		},
+		{func(text string) string { return inner(strconv.Quote(text)) }, func(text string) string { return orNothing(strconv.Unquote(`"` + text + `"`)) }},
+		{url.QueryEscape, func(text string) string { return orNothing(url.QueryUnescape(text)) }},
+		{strings.TrimSpace, same}, {strings.ToLower, same}, {strings.ToUpper, same},
+	}
 }
 
-// shows returns the spelling in which the field has a result. A short one may be anywhere by chance, so it must be all that varies.
-func (f field) shows(result string) (spelling, bool) {
-	const shortest = 8
-	for _, s := range spellings() {
+// shows returns the spellings in which the field has a result. A short one may be anywhere by chance, so it must be a whole word that varies, or all that does.
+func (f field) shows(result string) []spelling {
+	return slices.DeleteFunc(spellings(), func(s spelling) bool {
 		token := s.write(result)
-		if token != "" && strings.Contains(f.text, token) && ((len(token) >= shortest && !strings.Contains(f.other, token)) || f.variesAt(token)) {
-			return s, true
+		if token == "" || !strings.Contains(f.text, token) {
+			return true
 		}
-	}
-	return spelling{}, false
+		isOwn := !strings.Contains(f.other, token) && (len(token) >= shortestOwn || (len(token) >= shortestOwn/2 && f.hasSpan(token)))
+		return !isOwn && !f.variesAt(token)
+	})
+}
+
+func (f field) hasSpan(token string) bool {
+	return slices.ContainsFunc(spans(f.text, f.other), func(s span) bool { return f.text[s.start:s.end] == token })
 }
 
 // variesAt reports whether the text is the same in the other render, but for a token.
@@ -128,18 +158,32 @@ func (f field) variesAt(token string) bool {
 	return false
 }
 
-func (f field) has(result string) bool {
-	_, shown := f.shows(result)
-	return shown
-}
+func (f field) has(result string) bool { return result != "" && len(f.shows(result)) > 0 }
 
-// locate gives each call its places.
+// locate gives each call its places, and its surroundings in the first of them.
 func locate(calls []Call, fields []field) {
-	for i, call := range calls {
-		for _, f := range fields {
-			if f.has(call.Text) || f.has(call.Key) {
-				calls[i].Places = append(calls[i].Places, f.Place)
+	for _, f := range fields {
+		var tokens []string
+		var first []*Call
+		for i := range calls {
+			call := &calls[i]
+			if !f.has(call.Text) && !f.has(call.Key) {
+				continue
 			}
+			if call.Places = append(call.Places, f.Place); len(call.Places) == 1 && f.has(call.Text) {
+				first = append(first, call)
+			}
+			if f.has(call.Text) {
+				tokens = append(tokens, f.shows(call.Text)[0].write(call.Text), "")
+			}
+		}
+		steady := strings.NewReplacer(tokens...)
+		for _, call := range first {
+			const reach = 80
+			before, after, _ := strings.Cut(f.text, f.shows(call.Text)[0].write(call.Text))
+			before = steady.Replace(before)
+			after, _, _ = strings.Cut(steady.Replace(after), "\n")
+			call.Before, call.After = strings.ToValidUTF8(before[max(len(before)-reach, 0):], ""), strings.ToValidUTF8(after[:min(len(after), reach)], "")
 		}
 	}
 }

@@ -38,6 +38,9 @@ type Call struct {
 	Result
 	// Places lists the fields that show the result.
 	Places []Place `json:"places,omitempty"`
+	// Before and After tell apart the results that share a field, as in a file with a line for each user.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 
 	// Arguments and Stranded are only known while the chart is rendered.
 	Arguments Arguments `json:"-" cbor:"arguments"`
@@ -66,6 +69,7 @@ type Result struct {
 type Arguments struct {
 	// Texts has those that are strings, and Names the addresses and host names of a certificate.
 	Texts, Names []string
+	Numbers      []int
 	// Issuer is the certificate of the CA.
 	Issuer string
 }

@@ -50,8 +50,9 @@ func (m *matching) pair(from *[]Call, alike likeness) {
 	}
 }
 
-// sole narrows a likeness to where there is no choice. In a list of users, one who is added must not get the password of one who is removed.
-func (m *matching) sole(alike likeness) likeness {
+// throughout narrows a likeness to where all calls that are so alike have lost their places, as when a release is renamed.
+// In a list of users, one who is added must not get the password of one who is removed.
+func (m *matching) throughout(alike likeness) likeness {
 	count := func(all []Call, call Call) (n int) {
 		for _, other := range all {
 			if alike.holds(call, other) {
@@ -60,22 +61,52 @@ func (m *matching) sole(alike likeness) likeness {
 		}
 		return n
 	}
-	return func(a, b Call) bool { return alike(a, b) && count(m.ledger.Calls, a) == 1 && count(m.calls, b) == 1 }
+	untaken := slices.Clone(m.active)
+	return func(a, b Call) bool {
+		n := count(untaken, a)
+		return alike(a, b) && count(m.ledger.Calls, a) == n && count(m.calls, b) == n
+	}
 }
 
-// pairByPlace is for the calls that fill the fields which they filled before.
+// pairByPlace is for the calls that fill the fields which they filled before. Where there is a choice, the most alike go first.
 func (m *matching) pairByPlace() {
-	m.pair(&m.active, func(a, b Call) bool {
-		return a.Template == b.Template && len(a.Places) > 0 && slices.Equal(a.Places, b.Places)
-	})
-	m.pair(&m.active, samePlace)
+	type candidate struct{ call, known, score int }
+	var candidates []candidate
+	for i, call := range m.calls {
+		for k, known := range m.active {
+			if likeness(samePlace).holds(call, known) {
+				candidates = append(candidates, candidate{i, k, resemblance(call, known)})
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return b.score - a.score })
+	for _, c := range candidates {
+		if known := &m.active[c.known]; m.results[c.call].Text == "" && known.Text != "" {
+			m.results[c.call], known.Result = known.Result, Result{}
+		}
+	}
+	m.active = slices.DeleteFunc(m.active, func(known Call) bool { return known.Text == "" })
+}
+
+// resemblance counts the characters that two results have in common on either side.
+func resemblance(a, b Call) (n int) {
+	for i := 1; i <= min(len(a.Before), len(b.Before)) && a.Before[len(a.Before)-i] == b.Before[len(b.Before)-i]; i++ {
+		n++
+	}
+	for i := 0; i < min(len(a.After), len(b.After)) && a.After[i] == b.After[i]; i++ {
+		n++
+	}
+	if slices.Equal(a.Places, b.Places) {
+		n++
+	}
+	return n
 }
 
 // pairRest follows an object or a key that is renamed, and goes by their order for the results that no field shows.
 func (m *matching) pairRest() {
-	m.pair(&m.idle, samePlace)
-	m.pair(&m.active, m.sole(sharing(func(p Place) string { return p.Path })))
-	m.pair(&m.active, m.sole(sharing(func(p Place) string { return p.Object })))
+	m.pair(&m.idle, func(a, b Call) bool { return samePlace(a, b) && a.Before == b.Before })
+	m.pair(&m.active, m.throughout(sharing(func(p Place) string { return p.Path })))
+	m.pair(&m.active, m.throughout(sharing(func(p Place) string { return p.Object })))
 	inTemplate := func(a, b Call) bool { return unseen(a, b) && a.Template == b.Template }
 	m.pair(&m.active, inTemplate)
 	m.pair(&m.idle, inTemplate)

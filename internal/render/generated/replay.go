@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/object"
+	"github.com/reconciler/reconciler/internal/render/traits"
 )
 
 // mostRounds bounds the renders of one replay. Each settles the calls that take another's result as an argument.
@@ -31,6 +32,8 @@ type Source struct {
 	Render func(Draw) Rendering
 	// Live returns nil for an object that does not exist.
 	Live func(object.Ref) (*unstructured.Unstructured, error)
+	// Applied returns the objects as they were last synced, if that is known.
+	Applied func() ([]object.Object, error)
 }
 
 type replay struct {
@@ -130,7 +133,7 @@ func (r *replay) forgetSpoilt() {
 func (m *matching) deck() Deck {
 	deck := make(Deck, len(m.calls))
 	for i, call := range m.calls {
-		deck[i] = Call{Site: call.Site, Result: m.results[i], Places: call.Places}
+		deck[i] = Call{Site: call.Site, Result: m.results[i], Places: call.Places, Before: call.Before, After: call.After}
 	}
 	return deck
 }
@@ -153,4 +156,27 @@ func (r *replay) liveOf(o object.Object) *unstructured.Unstructured {
 	live, err := r.Live(o.Ref())
 	r.err = cmp.Or(r.err, err)
 	return live
+}
+
+// liveText returns what is live in a field, or "". A value that git gave last time is not a generated one to keep.
+func (r *replay) liveText(f field) string {
+	live := r.liveOf(f.object)
+	text := f.in(live)
+	if text == "" {
+		return ""
+	}
+	applied, err := r.Applied()
+	r.err = cmp.Or(r.err, err)
+	i := slices.IndexFunc(applied, func(o object.Object) bool { return o.Key() == object.KeyOf(live) })
+	if i < 0 {
+		return text
+	}
+	for _, section := range []string{f.path[0].Field, "data", "stringData"} {
+		was := field{object: applied[i], path: append(object.At(section), f.path[1:]...)}
+		value, found := was.path.Get(was.object.Object)
+		if found && (f.inSecret() || section == f.path[0].Field) && was.read(value) == text && !traits.Varies(was.object.Unstructured, was.path) {
+			return ""
+		}
+	}
+	return text
 }

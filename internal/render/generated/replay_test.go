@@ -24,6 +24,8 @@ type site struct {
 	ledger *generated.Ledger
 	live   []object.Object
 	epoch  string
+	// applied is set where a test says what was last synced.
+	applied []object.Object
 }
 
 func (s *site) render(chart string, draw generated.Draw) generated.Rendering {
@@ -37,7 +39,7 @@ func (s *site) render(chart string, draw generated.Draw) generated.Rendering {
 		s.Fatal(err)
 	}
 	rendering := generated.Rendering{Calls: dealer.Calls}
-	for _, name := range []string{"a", "b", "c"} {
+	for _, name := range []string{"a", "b", "c", "d"} {
 		if data := secrets[name]; data != nil {
 			content := map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"name": name}, "data": map[string]any{}}
 			for key, value := range data {
@@ -77,6 +79,7 @@ func (s *site) sync(chart string) map[string]string {
 			}
 			return rendering
 		},
+		Applied: func() ([]object.Object, error) { return s.applied, nil },
 		Live: func(ref object.Ref) (*unstructured.Unstructured, error) {
 			for _, o := range s.live {
 				if o.Key() == ref.Key {
@@ -145,6 +148,7 @@ func edits() []edit {
 			name:   "a user is swapped for another",
 			before: `{a: {x: ` + password + `}, b: {x: ` + password + `}}`, after: `{a: {x: ` + password + `}, c: {x: ` + password + `}}`, kept: "a.x", changed: "b.x>c.x",
 		},
+		{name: "a number's range changes", before: `a: {x: "{{ randInt 1000 2000 }}"}`, after: `a: {x: "{{ randInt 5000 6000 }}"}`, changed: "a.x"},
 		{name: "a hash's password changes", before: `a: {x: {{ htpasswd "admin" "one" | quote }}}`, after: `a: {x: {{ htpasswd "admin" "two" | quote }}}`, changed: "a.x"},
 		{
 			name:   "a hash of a generated password",
@@ -159,6 +163,7 @@ func TestEdits(t *testing.T) {
 	for _, e := range append(edits(),
 		edit{name: "an argument changes", before: `a: {x: ` + password + `}`, after: `a: {x: {{ randAlphaNum 17 | quote }}}`, changed: "a.x"},
 		edit{name: "the object is renamed", before: `a: {x: ` + password + `}`, after: `b: {x: ` + password + `}`, kept: "a.x>b.x"},
+		edit{name: "all objects are renamed", before: `{a: {x: ` + password + `}, b: {x: ` + password + `}}`, after: `{c: {x: ` + password + `}, d: {x: ` + password + `}}`, kept: "a.x>c.x b.x>d.x"},
 		edit{name: "the key is renamed", before: `a: {x: ` + password + `}`, after: `a: {z: ` + password + `}`, kept: "a.x>a.z"},
 	) {
 		t.Run(e.name, func(t *testing.T) {
@@ -183,23 +188,49 @@ func TestTakeovers(t *testing.T) {
 }
 
 func TestAnEditBesideAPasswordLands(t *testing.T) {
-	const chart = `a: {url: "postgres://shop:{{ randAlphaNum 16 }}@HOST/{{ randAlpha 4 }}?port={{ randInt 1 9 }}"}`
-	for name, install := range map[string]func(*site, string) map[string]string{"ledger": (*site).settle, "takeover": (*site).installByHelm} {
-		s := &site{T: t}
-		want := strings.Replace(install(s, chart)["a.url"], "HOST", "db.example", 1)
-		if got := s.settle(strings.Replace(chart, "HOST", "db.example", 1))["a.url"]; got != want {
-			t.Errorf("%s: got %q, want %q", name, got, want)
+	for _, text := range []string{
+		`printf "postgres://shop:%s@HOST/%s?port=%d" (randAlphaNum 16) (randAlpha 4) (randInt 1000 9000)`,
+		`dict "host" "HOST" "password" (randAscii 32) | toJson`,
+		`printf "host: HOST\npassword: %s\n" (randAscii 60 | quote)`,
+		`printf "https://shop:%s@HOST/?key=%s" (randBytes 12 | urlquery) (randAscii 20 | urlquery)`,
+		`printf "first=%s\nhost=HOST\nlast=%s" (randAscii 30) (randAscii 30)`,
+		`printf "host=HOST token=%s since=%s" (randAlphaNum 9 | sha1sum) (now | date "2006-01-02 15:04:05")`,
+	} {
+		chart := `a: {x: {{ ` + text + ` | toJson }}}`
+		for name, install := range map[string]func(*site, string) map[string]string{
+			"ledger": (*site).settle, "takeover with the edit": (*site).installByHelm,
+			"takeover before the edit": func(s *site, chart string) map[string]string {
+				was := s.installByHelm(chart)
+				s.settle(chart)
+				return was
+			},
+		} {
+			s := &site{T: t}
+			want := strings.Replace(install(s, chart)["a.x"], "HOST", "db.example", 1)
+			if got := s.settle(strings.Replace(chart, "HOST", "db.example", 1))["a.x"]; got != want {
+				t.Errorf("%s: got %q, want %q", name, got, want)
+			}
 		}
 	}
 }
 
-func TestAnEditBetweenTwoPasswordsLandsInATakeover(t *testing.T) {
-	const chart = `a: {file: {{ printf "first=%s\nmode=MODE\nlast=%s" (randAscii 30) (randAscii 30) | toJson }}}`
+func TestEachUserOfAFileKeepsTheirPassword(t *testing.T) {
+	const chart = `a: {acl: "{{ range splitList "," "USERS" }}user {{ . }} on >{{ randAlphaNum 10 }}\n{{ end }}"}`
 	s := &site{T: t}
-	want := strings.Replace(s.installByHelm(chart)["a.file"], "mode=MODE", "mode=other", 1)
-	if got := s.settle(strings.Replace(chart, "MODE", "other", 1))["a.file"]; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	first := strings.Split(s.settle(strings.Replace(chart, "USERS", "alice,bob,carol", 1))["a.acl"], "\n")
+	for _, users := range []string{"bob,carol", "dave,carol,bob"} {
+		acl := s.settle(strings.Replace(chart, "USERS", users, 1))["a.acl"]
+		if !strings.Contains(acl, first[1]) || !strings.Contains(acl, first[2]) || strings.Contains(acl, strings.TrimPrefix(first[0], "user alice")) {
+			t.Errorf("%s: got %q after %q", users, acl, first)
+		}
 	}
+}
+
+func TestAValueFromGitIsNotKeptAsGenerated(t *testing.T) {
+	s := &site{T: t}
+	was := s.installByHelm(`a: {x: changeme}`)
+	s.applied = s.live
+	edit{changed: "a.x"}.check(t, was, s.settle(`a: {x: `+password+`}`))
 }
 
 func TestResultsComeBack(t *testing.T) {

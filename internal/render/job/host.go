@@ -37,6 +37,8 @@ type Host interface {
 	Read(ctx context.Context, ref object.Ref) ([]*unstructured.Unstructured, error)
 	// Peek returns one of the application's own objects as it is live, or nil.
 	Peek(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
+	// Applied returns the application's objects as they were last synced, or none.
+	Applied(ctx context.Context) ([]object.Object, error)
 	// Remembered returns what the source has generated before.
 	Remembered(ctx context.Context) (Remembered, error)
 }

@@ -95,6 +95,18 @@ func (j *Job) Peek(ref object.Ref) (*unstructured.Unstructured, error) {
 	return ask[*unstructured.Unstructured](j, aLiveObject, encode(ref))
 }
 
+// Applied returns the application's objects as they were last synced. They must not be modified.
+func (j *Job) Applied() ([]object.Object, error) {
+	return Once(j, "applied", func() (objects []object.Object, err error) {
+		// It is no fact: a sync that changes it also stores a ledger, which is one.
+		j.Wait(func() { objects, err = j.host.Applied(j.ctx) })
+		if err != nil {
+			j.Unsettled()
+		}
+		return objects, err
+	})
+}
+
 // Remembered returns what the source has generated before.
 func (j *Job) Remembered() (Remembered, error) { return ask[Remembered](j, theLedger, "") }
 

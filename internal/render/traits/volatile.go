@@ -94,6 +94,13 @@ func IsReplayed(u *unstructured.Unstructured) bool {
 	return object.Annotation(u, replayedAnnotation) != ""
 }
 
+// Varies reports whether a field of a rendered object was found to be generated.
+func Varies(u *unstructured.Unstructured, at object.Path) bool {
+	return slices.ContainsFunc(slices.Concat(volatileFields(u, generatedAnnotation), volatileFields(u, replayedAnnotation)), func(v volatile) bool {
+		return v.path.Exact() == at.Exact()
+	})
+}
+
 // KeepLive is Plain, with the live values of the fields that no render repeats. A text with
 // one generated line keeps its live value only until another line is edited.
 func KeepLive(u, live *unstructured.Unstructured) *unstructured.Unstructured {
