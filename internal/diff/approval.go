@@ -54,11 +54,12 @@ func (d *draft) approvedEarlier(s *Step) bool {
 // subject identifies what is approved: the very object, or a SaaS object's very plan on its very state.
 func (s Step) subject() types.UID {
 	f := s.Forecast
-	if s.Run != nil {
+	switch {
+	case s.Run != nil:
 		return types.UID(fmt.Sprint(*s.Run))
-	} else if f == nil && s.Live == nil {
-		return types.UID(s.Cluster + " " + s.Key.String())
-	} else if f == nil {
+	case f == nil && s.Live == nil:
+		return types.UID(s.Cluster + " " + s.String())
+	case f == nil:
 		return s.Live.GetUID()
 	}
 	plan, _ := json.Marshal([]any{s.Key, f.Version, f.Before, f.After}) // they are masked, and were read from JSON

@@ -12,8 +12,8 @@ func inWave(name, wave string, patches ...string) pt.Files {
 	return pt.Files{"shop/" + name + ".yaml": pt.ConfigMap(name, append(patches, pt.Annotated("sync-wave", wave))...)}
 }
 
-func hook(name, phase string, patches ...string) pt.Files {
-	return pt.Files{"shop/" + name + ".yaml": pt.ConfigMap(name, append(patches, pt.Annotated("hook", phase))...)}
+func hook(name, phase string) pt.Files {
+	return pt.Files{"shop/" + name + ".yaml": pt.ConfigMap(name, pt.Annotated("hook", phase))}
 }
 
 func TestOrder(t *testing.T) {

@@ -76,7 +76,7 @@ func (d *draft) postponeDeletions() {
 	for i, s := range d.Steps {
 		if s.Action == Delete && s.Stage.Phase == Sync && s.Hold == nil {
 			d.Steps[i].Stage.Phase, d.Steps[i].Postponed = PruneLast, true
-			d.Steps[i].Reason = cmp.Or(s.Reason, "after the writes, since "+d.Steps[unconfirmed].Key.String()+" cannot be tried first")
+			d.Steps[i].Reason = cmp.Or(s.Reason, "after the writes, since "+d.Steps[unconfirmed].String()+" cannot be tried first")
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package ignore
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -30,7 +29,7 @@ func ownersOf(live *unstructured.Unstructured, managers []string) (owners, error
 			continue
 		}
 		set := fieldpath.NewSet()
-		if err := set.FromJSON(bytes.NewReader(entry.FieldsV1.Raw)); err != nil {
+		if err := set.FromJSON(entry.FieldsV1.GetRawReader()); err != nil {
 			return owners{}, fmt.Errorf("reading the fields of manager %q: %w", entry.Manager, err)
 		}
 		if slices.Contains(managers, entry.Manager) {

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -91,7 +90,7 @@ func own(live *unstructured.Unstructured, managers []metav1.ManagedFieldsEntry, 
 func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 	set := fieldpath.NewSet()
 	if entry.FieldsV1 != nil {
-		_ = set.FromJSON(bytes.NewReader(entry.FieldsV1.Raw)) // the server wrote it
+		_ = set.FromJSON(entry.FieldsV1.GetRawReader()) // the server wrote it
 	}
 	return set
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	pathvalidation "k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -134,7 +134,7 @@ func identity(o object.Object) finding.List {
 	isHook := object.Annotation(o.Unstructured, api.HookAnnotation)+object.Annotation(o.Unstructured, "helm.sh/hook") != ""
 	if at := object.At("metadata", "name"); o.GetName() == "" && (!isHook || o.GetGenerateName() == "") {
 		findings = append(findings, finding.In(o, at, "is required, as a string").WithFix("name the object; only hooks may use generateName"))
-	} else if faults := pathvalidation.IsValidPathSegmentName(o.GetName()); len(faults) > 0 {
+	} else if faults := content.IsPathSegmentName(o.GetName()); len(faults) > 0 {
 		findings = append(findings, finding.In(o, at, "%s", faults[0]))
 	}
 	if namespace := o.GetNamespace(); namespace != "" && len(apivalidation.ValidateNamespaceName(namespace, false)) > 0 {

@@ -125,6 +125,7 @@ func spellings() []spelling {
 			},
 		},
 		{func(text string) string { return inner(strconv.Quote(text)) }, func(text string) string { return orNothing(strconv.Unquote(`"` + text + `"`)) }},
+		{strings.NewReplacer("'", "''").Replace, strings.NewReplacer("''", "'").Replace},
 		{url.QueryEscape, func(text string) string { return orNothing(url.QueryUnescape(text)) }},
 		{strings.TrimSpace, same}, {strings.ToLower, same}, {strings.ToUpper, same},
 	}

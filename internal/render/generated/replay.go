@@ -39,8 +39,8 @@ type Source struct {
 type replay struct {
 	Source
 	ledger *Ledger
-	// afresh says that nothing which is live is kept.
-	afresh bool
+	// afresh says that nothing which is live is kept, and adopting that results are still looked for there.
+	afresh, adopting bool
 	// spoilt holds the certificates that are of no use without their keys.
 	spoilt map[string]bool
 	err    error
@@ -61,7 +61,9 @@ func Replay(s Source) (Outcome, error) {
 		*r.ledger = *s.Stored
 	}
 	deck := Deck(r.ledger.Calls)
-	for range mostRounds {
+	for round := range mostRounds {
+		// A live value in a spelling that is not known may never read back as it was written. It is then left to a pin.
+		r.adopting = !r.afresh && round < mostRounds/2
 		rendering := s.Render(Draw{Deck: deck})
 		if rendering.Failed {
 			return Outcome{}, nil
@@ -101,7 +103,7 @@ func (r *replay) match(calls []Call, fields []field, dealt Deck) *matching {
 	m := newMatching(calls, r.ledger)
 	m.pairByPlace()
 	for i, call := range calls {
-		if m.results[i].Text == "" && !r.afresh {
+		if m.results[i].Text == "" && r.adopting {
 			m.results[i] = r.adopt(m, call, fields)
 		}
 	}

@@ -193,6 +193,7 @@ func TestAnEditBesideAPasswordLands(t *testing.T) {
 		`dict "host" "HOST" "password" (randAscii 32) | toJson`,
 		`printf "host: HOST\npassword: %s\n" (randAscii 60 | quote)`,
 		`printf "https://shop:%s@HOST/?key=%s" (randBytes 12 | urlquery) (randAscii 20 | urlquery)`,
+		`printf "host: HOST\npassword: '%s'" (randAscii 60 | replace "'" "''")`,
 		`printf "first=%s\nhost=HOST\nlast=%s" (randAscii 30) (randAscii 30)`,
 		`printf "host=HOST token=%s since=%s" (randAlphaNum 9 | sha1sum) (now | date "2006-01-02 15:04:05")`,
 	} {
