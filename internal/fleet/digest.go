@@ -26,10 +26,12 @@ func digest(app *App, placed []object.Object) string {
 	for _, o := range slices.SortedStableFunc(slices.Values(placed), byKey) {
 		_ = json.NewEncoder(sum).Encode(object.Mask(traits.Steady(o.Unstructured)).Object) // it was decoded from JSON
 	}
-	if slices.ContainsFunc(placed, func(o object.Object) bool {
-		return object.HoldsSecrets(o.Unstructured) || traits.IsReplayed(o.Unstructured)
-	}) {
+	prefix := ""
+	if slices.ContainsFunc(placed, func(o object.Object) bool { return object.HoldsSecrets(o.Unstructured) }) {
 		sum.Write([]byte(app.rendered.digest))
+	} else if slices.ContainsFunc(placed, func(o object.Object) bool { return traits.IsReplayed(o.Unstructured) }) {
+		// A stored rollback may know the application by the rest alone.
+		prefix = fmt.Sprintf("%.8x", sha256.Sum256([]byte(app.rendered.digest)))
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return prefix + hex.EncodeToString(sum.Sum(nil))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/gittest"
 	"github.com/reconciler/reconciler/internal/source"
+	"github.com/reconciler/reconciler/internal/state"
 )
 
 func secret(value string) string {
@@ -87,4 +88,22 @@ func digestOf(t *testing.T, f *fleet.Fleet, name string) string {
 		t.Fatalf("%s has the digest %q, and the findings %v", name, app.Digest, app.Findings)
 	}
 	return app.Digest
+}
+
+func TestAStoredRollbackOfAChartWithGeneratedValuesHolds(t *testing.T) {
+	const stored = "21af9135c5db185755a42a77a66ee651d3d43e26edab0bb9a01adf60fbef828f" // as format 1 has it
+	const template = `{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {mode: second, url: "{{ randAlphaNum 12 }}@old"}}`
+	r := newRepo(t, map[string]string{
+		"shop.yaml":             `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: shop}, spec: {source: {repoURL: ., path: shop}, destination: {name: in-cluster, namespace: default}}}`,
+		"shop/Chart.yaml":       "{apiVersion: v2, name: shop, version: 1.0.0}",
+		"shop/templates/c.yaml": template,
+	})
+	before := digestOf(t, r.load(), "shop")
+	if record := (&state.Record{Pin: &state.Pin{While: stored}}); record.Pinned(before) == nil {
+		t.Errorf("the digest %s has ended it", before)
+	}
+	r.write("shop/templates/c.yaml", strings.Replace(template, "@old", "@new", 1))
+	if record := (&state.Record{Pin: &state.Pin{While: before}}); record.Pinned(digestOf(t, r.load(), "shop")) != nil {
+		t.Error("an edit beside a generated value has not ended a new one")
+	}
 }
