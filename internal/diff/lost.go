@@ -3,6 +3,7 @@ package diff
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -24,23 +25,58 @@ func (d *draft) recoverRecord(ctx context.Context) {
 	d.Lost = true
 	d.report(finding.At(object.Position{}, "it was applied before, but has no record in namespace %s", d.p.records.Namespace()).
 		WithFix("check --state-namespace, or if the state was lost, restore its backup").As(finding.Warning))
-	// Credentials for some namespaces alone find nothing in the first.
-	for _, namespace := range []string{"", d.Application.Namespace()} {
-		present, err := d.p.census(ctx, d.Application.Site, namespace)
-		if err != nil {
-			d.failf("look for what it has applied: %v", err)
-		}
-		for _, u := range present {
-			if ref := object.RefOf(u).At(d.Application.Site); d.answersFor(ctx, ref.Key, u) && !slices.Contains(d.found, ref) {
-				d.found = append(d.found, ref)
-			}
+	for _, u := range d.present(ctx) {
+		if ref := object.RefOf(u).At(d.Application.Site); d.answersFor(ctx, ref.Key, u) && !slices.Contains(d.found, ref) {
+			d.found = append(d.found, ref)
 		}
 	}
 }
 
-// wasApplied goes by the marks on the declared objects, and then by the witness.
+// present lists the objects of the application's cluster.
+func (d *draft) present(ctx context.Context) (all []*unstructured.Unstructured) {
+	// Credentials for some namespaces alone find nothing in the first.
+	for _, namespace := range []string{"", d.Application.Namespace()} {
+		found, err := d.p.census(ctx, d.Application.Site, namespace)
+		if err != nil {
+			d.failf("look for what it has applied: %v", err)
+		}
+		all = append(all, found...)
+	}
+	return all
+}
+
+// neighboursAreLost looks at a few other applications of the cluster, since to list all of its objects costs much more.
+func (d *draft) neighboursAreLost(ctx context.Context) bool {
+	const mostLooks = 10
+	look, _ := d.p.losses.LoadOrStore(d.Application.Site, sync.OnceValue(func() bool {
+		looks := 0
+		for _, app := range d.p.fleet.Apps {
+			record := d.recordOf(ctx, app.Name)
+			if record.Lost {
+				return true
+			}
+			if !record.Trivial() || app.Site != d.Application.Site || len(app.Objects) == 0 || looks == mostLooks {
+				continue
+			}
+			looks++
+			live, _ := d.p.target.Get(ctx, app.Objects[0].Ref()) // its own plan reports a failure
+			if d.lostRecordOf(ctx, ownerOf(live)) {
+				return true
+			}
+		}
+		return false
+	}))
+	return look.(func() bool)()
+}
+
+// wasApplied goes by the marks on live objects, and then by the witness.
 func (d *draft) wasApplied(ctx context.Context) bool {
 	if slices.ContainsFunc(d.Steps, func(s Step) bool { return d.lostRecordOf(ctx, ownerOf(s.Live)) }) {
+		return true
+	}
+	// All that it declares may be new.
+	hasMark := func(u *unstructured.Unstructured) bool { return object.OwnerOf(u) == d.p.owner(d.Name) }
+	if d.lostRecordOf(ctx, d.p.owner(d.Name)) && d.neighboursAreLost(ctx) && slices.ContainsFunc(d.present(ctx), hasMark) {
 		return true
 	}
 	if !d.Traceless {
@@ -60,7 +96,7 @@ func (d *draft) lostRecordOf(ctx context.Context, owner object.Owner) bool {
 
 // isStray reports whether an object of this root is neither declared, nor in the record of the application that has applied it.
 func (d *draft) isStray(ctx context.Context, key object.Key, owner object.Owner) bool {
-	return len(d.p.wanted(key)) == 0 && owner.Root == d.p.fleet.Identity && !lists(d.recordOf(ctx, owner.App), key) && !slices.Contains(d.root(ctx).Forgotten, owner.App)
+	return len(d.p.wanted(key)) == 0 && owner.Root == d.p.fleet.Identity && !lists(d.recordOf(ctx, owner.App), key)
 }
 
 func lists(r *state.Record, key object.Key) bool {

@@ -91,6 +91,7 @@ type Planner struct {
 
 	censuses sync.Map // a Namespace's object.Ref to func() ([]*unstructured.Unstructured, error)
 	strays   sync.Map // object.Key to the name of the application that lists it
+	losses   sync.Map // object.Site to a function that says whether state was lost there
 	healthy  sync.Map // an application's name to the time.Time at which it was
 	rival    struct {
 		sync.Once
