@@ -71,12 +71,13 @@ func (a approver) approvedEarlier(s *Step) bool {
 // It includes each object's UID, so that the approval does not also cover a recreated object of the same name.
 func (a approver) digestOf(held []*Step) string {
 	lines := []string{fmt.Sprintln(a.index.owner(a.name), a.lifecycle)}
+	objects := a.app.Objects.All()
 	for _, s := range held {
 		desired := s.Desired
 		// A chart's random values, such as passwords, differ in each run until they are stored. Leave them out, or the digest would never match.
-		i := slices.IndexFunc(a.app.Objects, func(o object.Object) bool { return taint.IsReplayed(o.Unstructured) && o.Key() == s.Key })
+		i := slices.IndexFunc(objects, func(o object.Object) bool { return taint.IsReplayed(o.Unstructured) && o.Key() == s.Key })
 		if i >= 0 {
-			desired = taint.Steady(a.app.Objects[i].Unstructured)
+			desired = taint.Steady(objects[i].Unstructured)
 		}
 		content, _ := json.Marshal(object.Mask(desired)) // the object was decoded from JSON
 		if i >= 0 || object.HoldsSecrets(desired) {

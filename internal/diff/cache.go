@@ -75,9 +75,9 @@ func (c *Cache) forApp(f *fleet.Fleet, app *fleet.App, as string) *appCache {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.render != app.Digest {
-		kept := make(map[hash]cacheEntry, len(app.Objects))
-		for _, o := range app.Objects {
-			key := hashOf(o.Key())
+		kept := make(map[hash]cacheEntry, app.Objects.Len())
+		for _, ref := range app.Index().Refs {
+			key := hashOf(ref.Key)
 			if entry, found := a.entries[key]; found {
 				kept[key] = entry
 			}

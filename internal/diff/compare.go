@@ -71,7 +71,7 @@ func (c comparer) newRequest(ctx context.Context, declared claim, proposal targe
 	proposal.Replace = ours && options.Is("Replace")
 	proposal.Predecessors = formerManagers(f, options, live)
 	proposal.Desired = desiredObject(f, declared, live)
-	proposal.Autoscaled = c.index.autoscaled[key]
+	proposal.Autoscaled = c.index.isAutoscaled(key)
 	// When an application takes an object over, ignored fields keep their live values even without RespectIgnoreDifferences.
 	if options.Is("RespectIgnoreDifferences") || (!ours && !key.IsCRD()) {
 		proposal.Desired, err = ignored.Respect(ctx, proposal.Desired, live, append(slices.Clip(proposal.Predecessors.Managers), target.Manager)...)

@@ -49,6 +49,9 @@ func (g *syncGate) awaitDependency(ctx context.Context, app *fleet.App) *hold.Ho
 	waits := func(why string) *hold.Hold {
 		return hold.New(hold.Dependency, "depends on %s, which %s", app.Name, why).ReleasedBy("reconciler status %s", app.Name)
 	}
+	if g.health.ready.has(app.Name) {
+		return nil
+	}
 	record := g.records.get(ctx, app.Name)
 	switch {
 	case app.Pending():
@@ -60,6 +63,7 @@ func (g *syncGate) awaitDependency(ctx context.Context, app *fleet.App) *hold.Ho
 	}
 	health := g.health.of(ctx, app).Worse(record.Created.Health())
 	if health.Ready() {
+		g.health.ready.add(app.Name)
 		return nil
 	}
 	h := waits("is " + string(health.Status) + " (" + health.Object + ")")
@@ -74,8 +78,13 @@ func (g *syncGate) awaitEarlierWaves(ctx context.Context, app *fleet.App, record
 		return nil, nil
 	}
 	for _, name := range app.EarlierWaves {
+		if g.health.passed.has(name) {
+			continue
+		}
 		if waiting := g.awaitSibling(ctx, g.fleet.App(name)); waiting != nil {
 			h, after = cmp.Or(h, waiting.ReleasedBy("reconciler status %s", name)), append(after, name)
+		} else {
+			g.health.passed.add(name)
 		}
 		if h != nil && g.options.SkipDetails {
 			break
@@ -121,26 +130,28 @@ func (p *Planner) AwaitsHealth(app *fleet.App, other string) bool {
 	return len(app.Prerequisites()) > 0
 }
 
-// healthyTTL is how long a Healthy result is reused, because every application of a rollout step may ask at once.
-const healthyTTL = 250 * time.Millisecond
+// recentNames remembers applications for a moment, because every application of a rollout step or a sync wave may ask about them at once.
+type recentNames struct{ addedAt sync.Map }
+
+func (r *recentNames) add(name string) { r.addedAt.Store(name, time.Now()) }
+
+func (r *recentNames) has(name string) bool {
+	const lifetime = 250 * time.Millisecond
+	at, known := r.addedAt.Load(name)
+	return known && time.Since(at.(time.Time)) < lifetime
+}
 
 // healthChecker computes the health of applications that other applications wait for.
 type healthChecker struct {
-	fleet     *fleet.Fleet
-	target    Target
-	records   Records
-	healthyAt sync.Map // application name to time.Time
+	fleet   *fleet.Fleet
+	target  Target
+	records Records
+	// ready holds the dependencies that were just found synced and healthy, and passed the siblings that were just found to hold no later wave.
+	ready, passed recentNames
 }
 
 func (c *healthChecker) of(ctx context.Context, app *fleet.App) target.Health {
-	if at, known := c.healthyAt.Load(app.Name); known && time.Since(at.(time.Time)) < healthyTTL {
-		return target.Health{Status: target.Healthy}
-	}
-	health := c.target.HealthOf(ctx, c.managed(ctx, app))
-	if health.Ready() {
-		c.healthyAt.Store(app.Name, time.Now())
-	}
-	return health
+	return c.target.HealthOf(ctx, c.managed(ctx, app))
 }
 
 // asChild returns the health that Argo CD would show for app inside its parent, by running argocd-cm's health check for Applications.
@@ -156,7 +167,7 @@ func (c *healthChecker) asChild(ctx context.Context, app *fleet.App, record *sta
 	} else if status == state.OutOfSync && syncs { // the previous version's health says nothing about the new one
 		health = health.Worse(target.Health{Status: target.Progressing})
 	}
-	u := app.Declaration.DeepCopy()
+	u := app.Declaration().DeepCopy()
 	u.Object["status"] = map[string]any{
 		"health": map[string]any{"status": string(health.Status), "message": health.Message},
 		"sync":   map[string]any{"status": string(status)},
@@ -173,7 +184,7 @@ func (p *Planner) HealthRefs(ctx context.Context, app *fleet.App) []object.Ref {
 }
 
 func (c *healthChecker) managed(ctx context.Context, app *fleet.App) (refs []object.Ref) {
-	for _, o := range app.Objects {
+	for _, o := range app.Objects.All() {
 		if isManaged(o.Unstructured) && !c.ranAndGone(ctx, o) {
 			refs = append(refs, o.Ref())
 		}

@@ -63,10 +63,14 @@ func (g *syncGate) checkRemoval(ctx context.Context, s *subject) (h *hold.Hold, 
 	if parent != nil {
 		h = cmp.Or(h, g.controls.checkParent(parent, g.records.get(ctx, parent.Name), g.now, beforeSync))
 	}
-	for _, r := range g.records.all(ctx) {
-		if g.removals.goesBefore(ctx, r, s) {
-			after = append(after, r.Name)
-			h = cmp.Or(h, hold.New(hold.Dependency, "application %s must be removed first", r.Name).ReleasedBy("reconciler status %s", r.Name))
+	for _, name := range g.removals.mayGoBefore(ctx, s) {
+		if !g.removals.goesBefore(ctx, g.records.get(ctx, name), s) {
+			continue
+		}
+		after = append(after, name)
+		h = cmp.Or(h, hold.New(hold.Dependency, "application %s must be removed first", name).ReleasedBy("reconciler status %s", name))
+		if g.options.SkipDetails {
+			break
 		}
 	}
 	return h, after

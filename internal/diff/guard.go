@@ -130,7 +130,7 @@ func (g deletionGuard) bulkReason(steps []Step) (reason string, pending state.Pe
 	}
 	pending.Applications = max(last.Applications, g.countDeletingApps())
 	reason = g.guardPolicy().exceeded(n, pending)
-	empty := g.app.Empty() || (g.app.Parent != nil && len(g.app.Objects) == 0)
+	empty := g.app.Empty() || (g.app.Parent != nil && g.app.Objects.Len() == 0)
 	if reason == "" && !g.isRemoval() && empty && !g.options.allowsEmpty(g.app) {
 		reason = "it would delete everything, and allowEmpty is off"
 	}
@@ -156,7 +156,8 @@ func countDeletions(steps []Step) (n int) {
 type deletionCounter struct {
 	mu sync.Mutex
 	// causes has an entry for each application with deletions: the application itself, or the parent that removed it.
-	causes []*fleet.App
+	// The number says how many applications have that cause.
+	causes map[*fleet.App]int
 }
 
 // count returns how many applications have deletions, at least 1.
@@ -168,21 +169,21 @@ func (c *deletionCounter) count(ctx context.Context, caller *planBuilder) (n int
 	if causes == nil && !caller.options.Rollback {
 		causes = findDeletingApps(ctx, caller)
 	}
-	if !caller.plan.Failed() && ctx.Err() == nil {
+	if len(causes) > 0 && !caller.plan.Failed() && ctx.Err() == nil {
 		c.causes = causes
 	}
-	for _, cause := range causes {
+	for cause, apps := range causes {
 		if caller.fleet.Related(cause, caller.app) {
-			n++
+			n += apps
 		}
 	}
 	return max(n, 1)
 }
 
-func findDeletingApps(ctx context.Context, caller *planBuilder) (causes []*fleet.App) {
-	records := caller.records.all(ctx)
-	for _, r := range records {
-		if r.Root != caller.fleet.Identity {
+func findDeletingApps(ctx context.Context, caller *planBuilder) map[*fleet.App]int {
+	causes := map[*fleet.App]int{}
+	for _, r := range caller.records.stored(ctx).Summaries(caller.fleet.Identity) {
+		if app := caller.fleet.App(r.Name); app != nil && state.KeySum(app.Index().Refs) == r.Inventory { // it declares all that it has
 			continue
 		}
 		b, err := caller.planner.newBuilder(ctx, r.Name, nil)
@@ -190,13 +191,12 @@ func findDeletingApps(ctx context.Context, caller *planBuilder) (causes []*fleet
 		if b == nil || b.plan.Failed() || b.lifecycle == Stays || b.app.Pending() {
 			continue
 		}
-		b.records.cachedAll = records
 		switch {
 		case !b.wouldDelete(ctx, caller.app.Site):
 		case b.isRemoval():
-			causes = append(causes, cmp.Or(b.app.Parent, b.app))
+			causes[cmp.Or(b.app.Parent, b.app)]++
 		default:
-			causes = append(causes, b.app)
+			causes[b.app]++
 		}
 	}
 	return causes

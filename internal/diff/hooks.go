@@ -77,7 +77,7 @@ func isInstalled(record *state.Record, steps []Step, inventory []object.Ref) boo
 
 // steps returns a step for each hook that a sync would run, and whether the application has any deletion hooks.
 func (p hookPlanner) steps(ctx context.Context, installed bool) (steps []Step, hasDeletionHooks bool) {
-	objects := p.app.Objects
+	objects := p.app.Objects.All()
 	if p.lifecycle == Deleted && p.record.DeletionHooks && !p.clusterUnknown {
 		objects = p.storedRender(ctx)
 	}
@@ -201,7 +201,7 @@ func (p hookPlanner) anyChanged(ctx context.Context, steps []Step) bool {
 		p.report.add(finding.At(object.Position{}, "cannot tell whether a hook has changed: %v", err).WithFix("run them with reconciler apply --hooks --app %s", p.name))
 		return false
 	}
-	return slices.ContainsFunc(p.app.Objects, func(o object.Object) bool {
+	return slices.ContainsFunc(p.app.Objects.All(), func(o object.Object) bool {
 		runs := slices.ContainsFunc(steps, func(s Step) bool { return s.Action == Run && s.Key == o.Key() && s.Stage.Phase != SyncFail })
 		return runs && !slices.ContainsFunc(before, func(old object.Object) bool { return taint.Alike(old.Unstructured, o.Unstructured) })
 	})

@@ -1,38 +1,43 @@
 package diff
 
 import (
+	"cmp"
+	"iter"
 	"slices"
+	"sync"
 
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
 
+// The properties by which fleetIndex finds applications.
+const (
+	declaresObject   = "declares"
+	usesNamespace    = "uses"
+	createsNamespace = "creates"
+	scalesWorkload   = "scales"
+	usesQueue        = "queues"
+	hasFailed        = "failed"
+	hasSaaS          = "saas"
+	isOnSite         = "on"
+	isChildOf        = "child of"
+)
+
 // fleetIndex looks up what any application of the fleet declares, even one that --app leaves out.
-// It is built once for each planner, and then only read.
+// It is made from the index of an earlier fleet by changing what differs, and then only read.
 type fleetIndex struct {
 	fleet *fleet.Fleet
-	// firstLink maps the hash of an object's key to the head of a linked list, in links, of that object's declarations.
-	// List positions count from 1, and 0 ends a list. Integers are used instead of pointers because the index is rebuilt at each commit.
-	firstLink map[uint64]int32
-	links     []link
-
-	// namespaceUsers maps each Namespace to one application that declares objects in it.
-	namespaceUsers map[object.Key]*fleet.App
-	// namespaceCreators maps a Namespace to the applications that would create it without declaring it.
-	namespaceCreators map[object.Key][]*fleet.App
-	queues            map[runQueue][]claim
-	failed            []*fleet.App
-	// autoscaled holds the workloads that a declared autoscaler scales.
-	autoscaled map[object.Key]bool
-	// awaited holds the names of the applications that others wait for.
-	awaited map[string]bool
+	// apps holds each application's tagsOf.
+	apps   tags.Index
+	failed []*fleet.App
+	saas   *saasIndex
 	// controllerProjects holds the projects as the controller last loaded them. It is filled only under --override.
 	controllerProjects map[string]*fleet.Project
-	saas               saasIndex
+	// cloning guards apps.Clone.
+	cloning sync.Mutex
 }
-
-type link struct{ app, object, next int32 }
 
 // claim is one application's declaration of an object.
 type claim struct {
@@ -40,103 +45,196 @@ type claim struct {
 	object object.Object
 }
 
-func newFleetIndex(f *fleet.Fleet, overridden *state.Root) *fleetIndex {
-	x := &fleetIndex{
-		fleet: f, namespaceUsers: map[object.Key]*fleet.App{}, namespaceCreators: map[object.Key][]*fleet.App{},
-		queues: map[runQueue][]claim{}, autoscaled: map[object.Key]bool{}, awaited: map[string]bool{},
-		controllerProjects: map[string]*fleet.Project{}, saas: newSaaSIndex(),
+// packedClaim is a claim whose object has not been decoded.
+type packedClaim struct {
+	app *fleet.App
+	at  int
+}
+
+func (c packedClaim) unpack() claim         { return claim{c.app, c.app.Objects.At(c.at)} }
+func (c packedClaim) packed() object.Packed { return c.app.Objects.Packed()[c.at] }
+
+// next returns the index of another fleet. x may be nil.
+func (x *fleetIndex) next(f *fleet.Fleet, overridden *state.Root) *fleetIndex {
+	x = cmp.Or(x, &fleetIndex{apps: tags.New()})
+	x.cloning.Lock()
+	next := &fleetIndex{fleet: f, apps: x.apps.Clone(), saas: x.saas, controllerProjects: map[string]*fleet.Project{}}
+	x.cloning.Unlock()
+	for was, is := range fleet.Changes(x.fleet, f) {
+		next.apps.Replace(cmp.Or(was, is).Name, tagsOf(x.fleet, was), tagsOf(f, is))
 	}
-	x.linkClaims()
-	for _, app := range f.Apps {
-		x.add(app)
+	if x.fleet == nil || !f.IsUpdateOf(x.fleet) {
+		next.saas = newSaaSIndex(slices.Collect(next.with(tags.Of(hasSaaS))))
 	}
+	next.failed = slices.Collect(next.with(tags.Of(hasFailed)))
 	if f.Root.Failed() && f.App(f.Root.Name) != f.Root {
-		x.failed = append(x.failed, f.Root)
+		next.failed = append(next.failed, f.Root)
 	}
 	if overridden != nil {
 		for _, project := range overridden.Projects {
-			x.controllerProjects[project.Name] = projectFromRecord(project)
+			next.controllerProjects[project.Name] = projectFromRecord(project)
 		}
 	}
-	return x
+	return next
 }
 
-// linkClaims fills in firstLink and links. It walks backwards and prepends, so that each list ends up in the order of the applications.
-func (x *fleetIndex) linkClaims() {
-	total := 0
-	for _, app := range x.fleet.Apps {
-		total += len(app.Objects)
-	}
-	x.firstLink, x.links = make(map[uint64]int32, total), make([]link, 0, total)
-	for a, app := range slices.Backward(x.fleet.Apps) {
-		for o, hash := range slices.Backward(app.Index().Hashes) {
-			x.links = append(x.links, link{int32(a), int32(o), x.firstLink[hash]})
-			x.firstLink[hash] = int32(len(x.links))
-		}
-	}
-}
-
-func (x *fleetIndex) add(app *fleet.App) {
-	if app.Failed() {
-		x.failed = append(x.failed, app)
-	}
-	if app.LeadsWave {
-		x.awaited[app.Name] = true
-	}
-	for _, name := range app.Prerequisites() {
-		x.awaited[name] = true
-	}
-	for _, ref := range implicitNamespaces(x.fleet, app) {
-		x.namespaceCreators[ref.Key] = append(x.namespaceCreators[ref.Key], app)
+// tagsOf lists an application's properties. The list starts with one tag for each object, so that a tag's position is the object's.
+func tagsOf(f *fleet.Fleet, app *fleet.App) (all []tags.Tag) {
+	if app == nil {
+		return nil
 	}
 	objects := app.Index()
-	for _, namespace := range objects.Namespaces {
-		if x.namespaceUsers[namespace] == nil {
-			x.namespaceUsers[namespace] = app
-		}
+	others := []tags.Tag{tags.Of(isOnSite, app.Site.Cluster, app.Site.Via)}
+	for _, ref := range objects.Refs {
+		all = append(all, ref.Tag(declaresObject))
+		others = append(others, ref.NamespaceKey().Tag(usesNamespace))
 	}
-	for _, o := range objects.Special {
-		key := o.Key()
-		if q := queueOf(key.Cluster, o.Unstructured); q.name != "" {
-			x.queues[q] = append(x.queues[q], claim{app, o})
-			x.awaited[app.Name] = true
-		}
-		if scaled, isScaler := object.ScaleTarget(o.Unstructured); isScaler {
-			scaled.Cluster = key.Cluster
-			x.autoscaled[scaled] = true
-		}
-		if spec, found := objects.Specs[key]; found {
-			x.saas.specs[app] = objects.Specs
-			x.saas.add(app, o.Ref(), spec)
+	for _, ref := range implicitNamespaces(f, app) {
+		others = append(others, ref.Tag(createsNamespace))
+	}
+	for _, key := range objects.Scaled {
+		others = append(others, key.Tag(scalesWorkload))
+	}
+	for _, queued := range objects.Queued {
+		others = append(others, tags.Of(usesQueue, app.Site.Cluster, queued.Queue))
+	}
+	if app.Failed() {
+		others = append(others, tags.Of(hasFailed))
+	}
+	if len(objects.Specs) > 0 {
+		others = append(others, tags.Of(hasSaaS))
+	}
+	if app.Parent != nil && app.Parent != f.Root {
+		others = append(others, tags.Of(isChildOf, app.Parent.Name))
+	}
+	slices.Sort(others)
+	return append(all, slices.Compact(others)...)
+}
+
+// with yields the applications that have a tag, in order.
+func (x *fleetIndex) with(tag tags.Tag) iter.Seq[*fleet.App] {
+	return func(yield func(*fleet.App) bool) {
+		for name := range x.apps.Find(tag) {
+			if !yield(x.fleet.App(name)) {
+				return
+			}
 		}
 	}
 }
 
-// claims returns the declarations of an object, in the order of the fleet's applications.
-func (x *fleetIndex) claims(key object.Key) (found []claim) {
-	for i := x.firstLink[key.Hash()]; i > 0; i = x.links[i-1].next {
-		app := x.fleet.Apps[x.links[i-1].app]
-		if o := app.Objects[x.links[i-1].object]; o.Key() == key {
-			found = append(found, claim{app, o})
+// first returns the first application that has a tag, and that passes a check of what the tag stands for. It may be nil.
+func (x *fleetIndex) first(tag tags.Tag, check func(*fleet.App) bool) *fleet.App {
+	for app := range x.with(tag) {
+		if check(app) {
+			return app
 		}
 	}
+	return nil
+}
+
+func declaresAt(app *fleet.App, at int, key object.Key) bool {
+	refs := app.Index().Refs
+	return at < len(refs) && refs[at].Key == key
+}
+
+// packedClaims yields the declarations of an object, in the order of the fleet's applications.
+func (x *fleetIndex) packedClaims(key object.Key) iter.Seq[packedClaim] {
+	return func(yield func(packedClaim) bool) {
+		for name, at := range x.apps.Find(key.Tag(declaresObject)) {
+			if app := x.fleet.App(name); declaresAt(app, at, key) && !yield(packedClaim{app, at}) {
+				return
+			}
+		}
+	}
+}
+
+// claimOf returns one application's declaration of an object.
+func (x *fleetIndex) claimOf(name string, key object.Key) (packedClaim, bool) {
+	for at := range x.apps.Positions(key.Tag(declaresObject), name) {
+		if app := x.fleet.App(name); declaresAt(app, at, key) {
+			return packedClaim{app, at}, true
+		}
+	}
+	return packedClaim{}, false
+}
+
+// firstClaim returns the first declaration of an object by an application that is accepted. accept may be nil.
+func (x *fleetIndex) firstClaim(key object.Key, accept func(*fleet.App) bool) (packedClaim, bool) {
+	for c := range x.packedClaims(key) {
+		if accept == nil || accept(c.app) {
+			return c, true
+		}
+	}
+	return packedClaim{}, false
+}
+
+func (x *fleetIndex) declares(app string, key object.Key) bool {
+	_, found := x.claimOf(app, key)
 	return found
 }
 
-func (x *fleetIndex) isDeclared(key object.Key) bool { return len(x.claims(key)) > 0 }
+func (x *fleetIndex) isDeclared(key object.Key) bool {
+	_, found := x.firstClaim(key, nil)
+	return found
+}
+
+// isShared reports whether an object is declared more than once.
+func (x *fleetIndex) isShared(key object.Key) bool {
+	claims := 0
+	_, shared := x.firstClaim(key, func(*fleet.App) bool {
+		claims++
+		return claims > 1
+	})
+	return shared
+}
 
 func (x *fleetIndex) declaringApps(key object.Key) (apps []*fleet.App) {
-	for _, c := range x.claims(key) {
+	for c := range x.packedClaims(key) {
 		apps = append(apps, c.app)
 	}
 	return apps
 }
 
 func (x *fleetIndex) declaredBy(key object.Key) (names []string) {
-	for _, c := range x.claims(key) {
+	for c := range x.packedClaims(key) {
 		names = append(names, c.app.Name)
 	}
 	return names
+}
+
+// namespaceUser returns an application that declares objects in a Namespace, or nil.
+func (x *fleetIndex) namespaceUser(namespace object.Key) *fleet.App {
+	return x.first(namespace.Tag(usesNamespace), func(app *fleet.App) bool {
+		return slices.ContainsFunc(app.Index().Refs, func(ref object.Ref) bool { return ref.NamespaceKey() == namespace })
+	})
+}
+
+// namespaceCreators returns the applications that would create a Namespace without declaring it.
+func (x *fleetIndex) namespaceCreators(namespace object.Key) []*fleet.App {
+	return slices.DeleteFunc(slices.Collect(x.with(namespace.Tag(createsNamespace))), func(app *fleet.App) bool {
+		return !slices.ContainsFunc(implicitNamespaces(x.fleet, app), func(ref object.Ref) bool { return ref.Key == namespace })
+	})
+}
+
+// isAutoscaled reports whether a declared autoscaler scales a workload.
+func (x *fleetIndex) isAutoscaled(key object.Key) bool {
+	return x.first(key.Tag(scalesWorkload), func(app *fleet.App) bool { return slices.Contains(app.Index().Scaled, key) }) != nil
+}
+
+func (x *fleetIndex) hasChildren(parent *fleet.App) bool {
+	return x.first(tags.Of(isChildOf, parent.Name), func(app *fleet.App) bool { return app.Parent == parent }) != nil
+}
+
+// queue returns the objects of a cluster that have a queue annotation.
+func (x *fleetIndex) queue(cluster, name string) (claims []claim) {
+	for app := range x.with(tags.Of(usesQueue, cluster, name)) {
+		for _, queued := range app.Index().Queued {
+			if queued.Queue == name && app.Site.Cluster == cluster {
+				claims = append(claims, packedClaim{app, queued.At}.unpack())
+			}
+		}
+	}
+	return claims
 }
 
 func (x *fleetIndex) owner(app string) object.Owner {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/hold"
@@ -50,7 +51,7 @@ func (d lostStateDetector) detect(ctx context.Context, steps []Step) (recovered 
 // hasUnannotatedObjects reports whether an application creates something that may leave no tracking annotation in the cluster:
 // a SaaS object, a run-once object, a Job with a TTL, or nothing but hooks.
 func hasUnannotatedObjects(app *fleet.App, declared []Step) bool {
-	onlyHooks := len(declared) == 0 && len(app.Objects) > 0
+	onlyHooks := len(declared) == 0 && app.Objects.Len() > 0
 	return onlyHooks || slices.ContainsFunc(declared, func(s Step) bool { return s.Traits().External || s.Once || s.Created != nil })
 }
 
@@ -82,17 +83,19 @@ func (d lostStateDetector) hasLostRecord(ctx context.Context, owner object.Owner
 func (d lostStateDetector) clusterHasLostState(ctx context.Context) bool {
 	const maxSamples = 10
 	return d.shared.clusters.Get(d.app.Site, func() bool {
-		samples := 0
-		for _, app := range d.fleet.Apps {
-			record := d.records.get(ctx, app.Name)
-			if record.Lost {
-				return true
-			}
-			if !record.IsBlank() || app.Site != d.app.Site || len(app.Objects) == 0 || samples == maxSamples {
+		stored, samples := d.records.stored(ctx), 0
+		if stored.AnyLost(d.fleet.Identity) {
+			return true
+		}
+		for app := range d.index.with(tags.Of(isOnSite, d.app.Site.Cluster, d.app.Site.Via)) {
+			if record := stored.Summary(d.index.owner(app.Name)); (record != nil && !record.Blank) || app.Objects.Len() == 0 {
 				continue
 			}
+			if samples == maxSamples {
+				break
+			}
 			samples++
-			live, _ := d.target.Get(ctx, app.Objects[0].Ref()) // the sampled application's own plan reports a failed read
+			live, _ := d.target.Get(ctx, app.Index().Refs[0]) // the sampled application's own plan reports a failed read
 			if d.hasLostRecord(ctx, ownerOf(live)) {
 				return true
 			}
@@ -124,7 +127,7 @@ func (d lostStateDetector) belongsInInventory(ctx context.Context, key object.Ke
 	if owner.App == d.name {
 		return true
 	}
-	if !isUnrecorded(ctx, d.records, key, owner) || slices.ContainsFunc(d.records.all(ctx), func(r *state.Record) bool { return inInventory(r, key) }) {
+	if !isUnrecorded(ctx, d.records, key, owner) || slices.ContainsFunc(d.records.inNamespace(ctx, key.NamespaceKey()), func(r *state.Record) bool { return inInventory(r, key) }) {
 		return false
 	}
 	// In a manual sync, only the first application to find the object takes it.

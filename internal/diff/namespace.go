@@ -27,7 +27,7 @@ func implicitNamespaces(f *fleet.Fleet, app *fleet.App) (refs []object.Ref) {
 		refs = append(refs, object.NamespaceRef(app.Namespace()).At(app.Site))
 	}
 	argo := object.NamespaceRef(f.ArgoNamespace)
-	if app == f.Root && !slices.Contains(refs, argo) && slices.ContainsFunc(app.Objects, func(o object.Object) bool { return o.GetNamespace() == argo.Name }) {
+	if app == f.Root && !slices.Contains(refs, argo) && slices.ContainsFunc(app.Index().Refs, func(ref object.Ref) bool { return ref.Namespace == argo.Name }) {
 		refs = append(refs, argo)
 	}
 	return refs
@@ -62,15 +62,15 @@ func (p namespacePlanner) managesMetadata(ref object.Ref) bool {
 	if own == nil {
 		return false
 	}
-	manager, creators := p.app, p.index.namespaceCreators[ref.Key]
+	manager, creators := p.app, p.index.namespaceCreators(ref.Key)
 	if i := slices.IndexFunc(creators, func(app *fleet.App) bool { return app.Spec.SyncPolicy.ManagedNamespaceMetadata != nil }); i >= 0 {
 		manager = creators[i]
 	}
-	if claims := p.index.claims(ref.Key); len(claims) > 0 {
-		manager = claims[0].app
+	if first, declared := p.index.firstClaim(ref.Key, nil); declared {
+		manager = first.app
 	}
 	if manager.Name != p.name && !reflect.DeepEqual(manager.Spec.SyncPolicy.ManagedNamespaceMetadata, own) {
-		p.report.add(finding.In(p.app.Declaration, object.At("spec", "syncPolicy", "managedNamespaceMetadata"),
+		p.report.add(finding.In(p.app.Declaration(), object.At("spec", "syncPolicy", "managedNamespaceMetadata"),
 			"has no effect: application %s describes %s", manager.Name, ref).As(finding.Warning))
 	}
 	return manager.Name == p.name
@@ -96,11 +96,11 @@ func (p namespacePlanner) addMetadata(ctx context.Context, s *Step) bool {
 func (p namespacePlanner) checkPermitted(ref object.Ref) {
 	app, at := p.app, object.At("spec", "syncPolicy", "syncOptions")
 	if list := app.Project.Forbids(app.Spec.Destination, ref.Key); list != "" {
-		p.report.add(finding.In(app.Declaration, at, "project %s does not permit creating %s", app.Project.Name, ref).
+		p.report.add(finding.In(app.Declaration(), at, "project %s does not permit creating %s", app.Project.Name, ref).
 			WithFix("create the namespace by other means, or see the project's %s", list))
 	}
 	if why := app.Cluster.Forbids(ref.Key); why != "" {
-		p.report.add(finding.In(app.Declaration, at, "%s cannot be written: %s", ref, why))
+		p.report.add(finding.In(app.Declaration(), at, "%s cannot be written: %s", ref, why))
 	}
 }
 

@@ -51,7 +51,7 @@ func (d *objectDiff) refused() bool {
 // compare returns a step and an objectDiff for each declared object that is not a hook, in the same order. The dry runs are concurrent.
 func (p objectPlanner) compare(ctx context.Context, maySkipDryRun bool) (steps []Step, diffs []*objectDiff) {
 	var saas, uncached []*objectDiff
-	for _, o := range p.app.Objects {
+	for _, o := range p.app.Objects.All() {
 		if !isManaged(o.Unstructured) {
 			continue
 		}

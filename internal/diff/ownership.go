@@ -3,12 +3,10 @@ package diff
 import (
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -64,40 +62,57 @@ func (w ownership) takeoverHold(ctx context.Context, live *unstructured.Unstruct
 // applier returns the name of the one application that writes an object, even if several declare it.
 // The current owner keeps the object, so that two applications do not keep overwriting each other.
 func (w ownership) applier(ctx context.Context, o object.Object, live *unstructured.Unstructured) string {
-	claims := w.index.claims(o.Key())
-	if len(claims) < 2 {
+	key := o.Key()
+	if !w.index.isShared(key) {
 		return w.name
 	}
-	// Ignore applications that are still being rendered, as their objects are outdated.
-	// If one of them owns the object, takeoverHold holds the write.
-	claims = slices.DeleteFunc(claims, func(c claim) bool {
-		return !isManaged(c.object.Unstructured) || (c.app.Pending() && !o.Key().IsCRD())
-	})
-	i := slices.IndexFunc(claims, func(c claim) bool { return ownerOf(live) == w.index.owner(c.app.Name) })
-	if i < 0 {
-		i = slices.IndexFunc(claims, func(c claim) bool {
-			// A CRD has no tracking annotation to name its owner. So an existing CRD goes to the first application that declares it,
-			// even if that one may not sync now. Otherwise the writer would change whenever a sync window opens or closes.
-			return c.app.Name == w.name || (o.Key().IsCRD() && live != nil && !c.app.Failed()) || w.gate.maySync(ctx, c.app)
-		})
+	applier, found := w.index.claimOf(ownerOf(live).App, key)
+	if !found || ownerOf(live).Root != w.fleet.Identity || !competes(applier, key) {
+		applier = w.firstAble(ctx, key, live)
 	}
 	if !w.options.Rollback { // a rollback does not load the other applications' objects
-		w.reportSharing(o, claims, claims[i].app)
+		w.reportSharing(o, applier)
 	}
-	return claims[i].app.Name
+	return applier.app.Name
 }
 
-func (w ownership) reportSharing(o object.Object, claims []claim, applier *fleet.App) {
-	for _, other := range claims {
+// competes reports whether a declaration of an object counts. A hook does not, and nor does one of an application that is still being rendered,
+// as its objects are outdated. If that application owns the object, takeoverHold holds the write.
+func competes(c packedClaim, key object.Key) bool {
+	return (!c.app.Pending() || key.IsCRD()) && isManaged(c.unpack().object.Unstructured)
+}
+
+// firstAble returns the declaration that is applied if no application that declares an object owns it.
+func (w ownership) firstAble(ctx context.Context, key object.Key, live *unstructured.Unstructured) packedClaim {
+	for c := range w.index.packedClaims(key) {
+		// A CRD has no tracking annotation to name its owner. So an existing CRD goes to the first application that declares it,
+		// even if that one may not sync now. Otherwise the writer would change whenever a sync window opens or closes.
+		able := c.app.Name == w.name || (key.IsCRD() && live != nil && !c.app.Failed()) || w.gate.maySync(ctx, c.app)
+		if able && competes(c, key) {
+			return c
+		}
+	}
+	own, _ := w.index.claimOf(w.name, key) // the application is planning this very object
+	return own
+}
+
+func (w ownership) reportSharing(o object.Object, applier packedClaim) {
+	key, forbidden := o.Key(), w.syncOptions(o.Unstructured).Is("FailOnSharedResource")
+	others := slices.Values([]packedClaim{applier})
+	if forbidden || applier.app.Name == w.name {
+		others = w.index.packedClaims(key)
+	}
+	own := object.Pack(o)
+	for other := range others {
 		switch {
-		case other.app.Name == w.name:
-		case w.syncOptions(o.Unstructured).Is("FailOnSharedResource"):
-			w.report.add(finding.In(o, nil, "is also declared by application %s, at %s", other.app.Name, other.object.Position()).
+		case other.app.Name == w.name || (!forbidden && other.packed().SameContent(own)) || !competes(other, key):
+		case forbidden:
+			w.report.add(finding.In(o, nil, "is also declared by application %s, at %s", other.app.Name, other.unpack().object.Position()).
 				WithFix("keep it in one of them, or drop FailOnSharedResource"))
 			return
-		case (other.app == applier || applier.Name == w.name) && !reflect.DeepEqual(other.object.Object, o.Object):
+		default:
 			w.report.add(finding.In(o, nil, "application %s declares it differently, at %s, and that of %s is applied",
-				other.app.Name, other.object.Position(), applier.Name).WithFix("keep it in one of them").As(finding.Warning))
+				other.app.Name, other.unpack().object.Position(), applier.app.Name).WithFix("keep it in one of them").As(finding.Warning))
 			return
 		}
 	}

@@ -115,16 +115,16 @@ type brokenStore struct{ Records }
 func (brokenStore) Get(context.Context, object.Owner) (*state.Record, error) {
 	return nil, errors.New("timeout")
 }
-func (brokenStore) All(context.Context) ([]*state.Record, error) { return nil, errors.New("timeout") }
+func (brokenStore) Index(context.Context) (*state.Index, error) { return nil, errors.New("timeout") }
 func (brokenStore) Root(context.Context, string) (*state.Root, error) {
 	return nil, errors.New("timeout")
 }
 
 func TestAFailedRecordReadVoidsThePlan(t *testing.T) {
 	for name, read := range map[string]func(*recordReader){
-		"one record":  func(r *recordReader) { r.get(t.Context(), "cart").Suspended(time.Time{}) },
-		"all records": func(r *recordReader) { r.all(t.Context()) },
-		"the root":    func(r *recordReader) { r.ownRoot(t.Context()).Run(object.Key{}) },
+		"one record": func(r *recordReader) { r.get(t.Context(), "cart").Suspended(time.Time{}) },
+		"the index":  func(r *recordReader) { r.stored(t.Context()) },
+		"the root":   func(r *recordReader) { r.ownRoot(t.Context()).Run(object.Key{}) },
 	} {
 		var findings finding.List
 		read(&recordReader{store: brokenStore{}, index: shopSubject().index, report: reporter{"shop", &findings}})

@@ -60,6 +60,10 @@ type App struct {
 	Name string
 	// Application is the declaration in Git, or the last recorded one if it was removed.
 	Application *fleet.App
+	// Commit is the revision that the application's objects come from.
+	Commit object.Commit
+	// Postponed says that the application cannot be planned until the fleet is finished. See fleet.Fleet.Unfinished.
+	Postponed bool
 	// Record is the stored state that the plan was made from.
 	Record    *state.Record
 	Lifecycle Lifecycle
@@ -117,7 +121,7 @@ func (a *App) Differs() bool {
 }
 
 // Quiet reports whether the application is in sync, with no holds, findings or SaaS objects.
-// The controller need not plan such an application again when a commit changes only other applications.
+// The controller need not plan such an application again when a commit changes only other applications' declarations.
 func (a *App) Quiet() bool {
 	return a.Lifecycle == Declared && a.Hold == nil && len(a.Findings) == 0 &&
 		!slices.ContainsFunc(a.Steps, func(s Step) bool { return !s.isQuiet() })
@@ -125,6 +129,15 @@ func (a *App) Quiet() bool {
 
 func (s Step) isQuiet() bool {
 	return (s.Action == Unchanged && s.Reason == "" && !s.Traits().External) || (s.Action == Spent && s.Expires())
+}
+
+// DependsOnOthers reports whether a change to another application's objects could change this plan,
+// apart from an object that both declare. That is so for anything held or kept back, and for the plan's own findings.
+func (a *App) DependsOnOthers() bool {
+	ownHolds := []hold.Cause{hold.NotAutomated, hold.NoSelfHeal, hold.Window}
+	held := a.Held()
+	return a.Lifecycle != Declared || len(a.Findings) != len(a.Application.Findings) || (held != nil && !slices.Contains(ownHolds, held.Cause)) ||
+		slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Action == Delete || s.Action == Keep || s.Action == Deferred })
 }
 
 // DropObjects clears the desired and live objects from finished steps, to free memory. It keeps what is needed to record the result.
@@ -170,5 +183,5 @@ func (a *App) Held() *hold.Hold {
 
 // Revision returns the commit and render that a sync would deploy.
 func (a *App) Revision() state.Revision {
-	return state.Revision{Commit: a.Application.Commit, Digest: a.Application.Digest}
+	return state.Revision{Commit: a.Commit, Digest: a.Application.Digest}
 }

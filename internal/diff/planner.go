@@ -14,6 +14,7 @@ import (
 	"github.com/reconciler/reconciler/internal/base/background"
 	"github.com/reconciler/reconciler/internal/base/crash"
 	"github.com/reconciler/reconciler/internal/base/isolate"
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -42,7 +43,7 @@ type Target interface {
 // Records reads what earlier syncs have recorded. *store.Store implements it.
 type Records interface {
 	Get(ctx context.Context, app object.Owner) (*state.Record, error)
-	All(ctx context.Context) ([]*state.Record, error)
+	Index(ctx context.Context) (*state.Index, error)
 	Render(ctx context.Context, app object.Owner, digest string) ([]object.Object, error)
 	Root(ctx context.Context, identity string) (*state.Root, error)
 	// Witnessed reports whether an application is known to have had a record, even if the record is gone.
@@ -95,20 +96,29 @@ type Planner struct {
 	records Records
 	options *Options
 
-	index        *fleetIndex
-	comparer     comparer
-	controls     controls
-	health       *healthChecker
-	lister       *namespaceLister
-	argoCD       *argoCD
-	lostState    lostStateCache
-	deletions    deletionCounter
-	removedNames atomic.Pointer[[]string]
+	index     *fleetIndex
+	comparer  comparer
+	controls  controls
+	health    *healthChecker
+	lister    *namespaceLister
+	argoCD    *argoCD
+	lostState lostStateCache
+	deletions deletionCounter
+	removed   atomic.Pointer[removedApps]
 }
 
 // NewPlanner indexes a fleet. The cache may come from an earlier planner.
 func NewPlanner(f *fleet.Fleet, t Target, records Records, cache *Cache, options Options) *Planner {
-	index := newFleetIndex(f, options.Overridden)
+	return newPlanner((*fleetIndex)(nil).next(f, options.Overridden), t, records, cache, options)
+}
+
+// For returns a planner for another fleet of the same root, or with other options. It indexes only the applications that differ.
+func (p *Planner) For(f *fleet.Fleet, t Target, options Options) *Planner {
+	return newPlanner(p.index.next(f, options.Overridden), t, p.records, p.comparer.cache, options)
+}
+
+func newPlanner(index *fleetIndex, t Target, records Records, cache *Cache, options Options) *Planner {
+	f := index.fleet
 	lister := &namespaceLister{target: t}
 	return &Planner{
 		fleet: f, target: t, records: records, options: &options, index: index, lister: lister,
@@ -121,15 +131,13 @@ func NewPlanner(f *fleet.Fleet, t Target, records Records, cache *Cache, options
 
 // Known returns the names of the applications that are declared or recorded.
 func (p *Planner) Known(ctx context.Context) ([]string, error) {
-	records, err := p.records.All(ctx)
-	names := p.fleet.Names()
-	for _, r := range records {
-		if r.Root == p.fleet.Identity {
-			names = append(names, r.Name)
-		}
+	stored, err := p.records.Index(ctx)
+	if err != nil {
+		return nil, err
 	}
+	names := append(p.fleet.Names(), stored.Names(p.fleet.Identity)...)
 	slices.Sort(names)
-	return slices.Compact(names), err
+	return slices.Compact(names), nil
 }
 
 // Plan plans all selected applications.
@@ -203,6 +211,9 @@ func (p *Planner) planApp(ctx context.Context, name string, maySkipDryRun bool, 
 		return nil, err
 	}
 	plan := b.plan
+	if p.fleet.Unfinished() && !b.mayBeUncontested() {
+		return b.postpone(), nil
+	}
 	if plan.Application.Pending() {
 		plan.Findings = nil
 		plan.Hold = cmp.Or(plan.Hold, hold.New(hold.Rendering, "%v", background.ErrPending))
@@ -217,6 +228,9 @@ func (p *Planner) planApp(ctx context.Context, name string, maySkipDryRun bool, 
 	if crashed != nil {
 		b.report.failf("%v", crashed)
 	}
+	if p.fleet.Unfinished() && !b.isUncontested() {
+		return b.postpone(), nil
+	}
 	// Any error discards all steps, because steps planned from a failed read could delete what is still wanted.
 	if plan.Failed() {
 		plan.Steps, plan.Hold, plan.Digest = nil, nil, ""
@@ -228,7 +242,7 @@ func (p *Planner) planApp(ctx context.Context, name string, maySkipDryRun bool, 
 // If so, a slow sync can go on after a new commit instead of starting again. It does not compare the declared objects.
 func (p *Planner) StillPrunesAs(ctx context.Context, earlier *App) bool {
 	b, _ := p.newBuilder(ctx, earlier.Name, nil) // the next reconciliation reports a record that cannot be read
-	if b == nil || b.plan.Failed() || b.app.Pending() || b.lifecycle != earlier.Lifecycle || b.app.Fingerprint() != earlier.Application.Fingerprint() {
+	if b == nil || p.fleet.Unfinished() || b.plan.Failed() || b.app.Pending() || b.lifecycle != earlier.Lifecycle || b.app.Fingerprint() != earlier.Application.Fingerprint() {
 		return false
 	}
 	if b.isRemoval() {
@@ -244,35 +258,34 @@ func (p *Planner) StillPrunesAs(ctx context.Context, earlier *App) bool {
 // DeclaredBy returns the applications that declare an object.
 func (p *Planner) DeclaredBy(key object.Key) []string { return p.index.declaredBy(key) }
 
-// Awaited reports whether any application waits for the named application's health.
-func (p *Planner) Awaited(name string) bool { return p.index.awaited[name] }
+// AppsOn returns the names of the applications that go to a cluster.
+func (p *Planner) AppsOn(site object.Site) []string {
+	return p.index.apps.Names(tags.Of(isOnSite, site.Cluster, site.Via))
+}
 
 // ChangedSince returns the applications whose declarations or objects differ
 // from an earlier planner's, and the applications that share an object with them.
 func (p *Planner) ChangedSince(last *Planner) (names []string) {
-	before := last.fleet.Apps
-	for _, app := range p.fleet.Apps {
-		for ; len(before) > 0 && before[0].Name < app.Name; before = before[1:] {
-			names = append(names, before[0].Name)
+	shared := map[object.Key]bool{}
+	for was, is := range fleet.Changes(last.fleet, p.fleet) {
+		if was != nil && is != nil && isSame(was, is) {
+			continue
 		}
-		if len(before) > 0 && before[0].Name == app.Name {
-			same := before[0].Fingerprint() == app.Fingerprint() && len(app.Findings) == len(before[0].Findings) && app.SameParentage(before[0]) &&
-				app.Generated.Digest == before[0].Generated.Digest && app.Pending() == before[0].Pending()
-			before = before[1:]
-			if same {
-				continue
+		names = append(names, cmp.Or(was, is).Name)
+		for _, ref := range slices.Concat(cmp.Or(was, is).Index().Refs, cmp.Or(is, was).Index().Refs) {
+			if !shared[ref.Key] && (p.index.isShared(ref.Key) || last.index.isShared(ref.Key)) {
+				shared[ref.Key] = true
+				names = append(names, p.DeclaredBy(ref.Key)...)
 			}
 		}
-		names = append(names, app.Name)
-		for _, o := range app.Objects {
-			names = append(names, p.DeclaredBy(o.Key())...)
-		}
-	}
-	for _, app := range before {
-		names = append(names, app.Name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+func isSame(was, is *fleet.App) bool {
+	return was.Fingerprint() == is.Fingerprint() && slices.Equal(was.Findings, is.Findings) && is.SameParentage(was) &&
+		was.Generated.Digest == is.Generated.Digest && was.Pending() == is.Pending()
 }
 
 // AffectedBy returns the applications to plan again when a live object changes, besides the object's owner.
@@ -280,9 +293,9 @@ func (p *Planner) AffectedBy(key object.Key) []string {
 	if key == argoController(p.fleet.ArgoNamespace).Key {
 		return p.fleet.Names()
 	}
-	names := p.DeclaredBy(key)
-	for _, app := range slices.Concat(p.index.namespaceCreators[key], p.index.saas.readers[key]) {
-		names = append(names, app.Name)
+	names := append(p.DeclaredBy(key), p.index.saas.readers[key]...)
+	if key.IsNamespace() {
+		names = append(names, p.index.apps.Names(key.Tag(createsNamespace))...)
 	}
 	if key == argoApplication(p.fleet.ArgoNamespace, key.Name).Key && p.fleet.App(key.Name) != nil {
 		names = append(names, key.Name)

@@ -53,18 +53,18 @@ func (p *prerequisites) crdFor(ctx context.Context, o object.Object) (needs []Ne
 
 func (p *prerequisites) checkCRD(ctx context.Context, ref object.Ref) prerequisite {
 	live, err := p.target.Get(ctx, ref)
-	claims := p.index.claims(ref.Key)
-	if err != nil || len(claims) == 0 { // the object's own dry run reports any problem
+	first, declared := p.index.firstClaim(ref.Key, nil)
+	if err != nil || !declared { // the object's own dry run reports any problem
 		return prerequisite{}
 	}
 	if live == nil {
 		return prerequisite{pending: p.pickProvider(ctx, ref, p.index.declaringApps(ref.Key)), noDryRun: "its CRD does not exist yet"}
 	}
-	if result, err := p.comparer.compare(ctx, claims[0], live, p.onWait); err != nil || result.desired == nil {
+	if result, err := p.comparer.compare(ctx, first.unpack(), live, p.onWait); err != nil || result.desired == nil {
 		return prerequisite{}
 	}
 	crd := prerequisite{noDryRun: "its CRD changes too"}
-	if provider := claims[0].app; provider.Name == p.name || p.gate.maySync(ctx, provider) {
+	if provider := first.app; provider.Name == p.name || p.gate.maySync(ctx, provider) {
 		crd.pending = []Need{{Ref: ref, Provider: provider.Name, Stale: live.GetResourceVersion()}}
 	}
 	return crd
@@ -78,7 +78,7 @@ func (p *prerequisites) namespaceFor(ctx context.Context, o object.Object) []Nee
 		return namespace.pending
 	}
 	if isAbsent(ctx, p.target, ref) {
-		namespace.pending = p.pickProvider(ctx, ref, slices.Concat(p.index.declaringApps(ref.Key), p.index.namespaceCreators[ref.Key]))
+		namespace.pending = p.pickProvider(ctx, ref, slices.Concat(p.index.declaringApps(ref.Key), p.index.namespaceCreators(ref.Key)))
 		namespace.missing = namespace.pending == nil && len(p.after) == 0
 		if namespace.missing {
 			p.report.add(missingNamespace(o).As(finding.Warning))

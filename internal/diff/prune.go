@@ -32,7 +32,7 @@ func (p pruner) prune(ctx context.Context, inventory []object.Ref, declared []St
 		if cluster, err := p.fleet.Config.Clusters.At(ref.Site()); err == nil { // the cluster may have been renamed
 			ref = ref.At(cluster.Site)
 		}
-		if p.lifecycle != Forgotten && !slices.Contains(p.index.declaredBy(ref.Key), p.name) {
+		if p.lifecycle != Forgotten && !p.index.declares(p.name, ref.Key) {
 			if s, exists := p.stepFor(ctx, ref, declared); exists {
 				steps = append(steps, s)
 			}

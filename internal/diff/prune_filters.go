@@ -10,7 +10,6 @@ import (
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
-	"github.com/reconciler/reconciler/internal/model/state"
 )
 
 // pruneFilters checks the reasons not to delete an object that was removed from Git. The first reason that applies is the one reported.
@@ -44,8 +43,8 @@ func (f pruneFilters) hold(ctx context.Context, s Step) *hold.Hold {
 }
 
 func (f pruneFilters) declaredElsewhere(s Step) string {
-	if apps := f.index.declaredBy(s.Key); len(apps) > 0 {
-		return "application " + apps[0] + " declares it"
+	if first, declared := f.index.firstClaim(s.Key, nil); declared {
+		return "application " + first.app.Name + " declares it"
 	}
 	return ""
 }
@@ -183,7 +182,7 @@ func (f pruneFilters) mayDeclare(ctx context.Context, app *fleet.App, key object
 	}
 	sameNamespace := func(ref object.Ref) bool { return ref.Namespace == key.Namespace }
 	return key.Namespace == "" || app.Namespace() == key.Namespace || app.MayDeclare(key.Name) ||
-		slices.ContainsFunc(app.Objects, func(o object.Object) bool { return sameNamespace(o.Ref()) }) ||
+		slices.ContainsFunc(app.Index().Refs, sameNamespace) ||
 		slices.ContainsFunc(f.records.get(ctx, app.Name).Inventory, sameNamespace) ||
 		f.mayHideChildren(ctx, app)
 }
@@ -197,16 +196,14 @@ func (f pruneFilters) mayTakeOver(ctx context.Context, app *fleet.App, key objec
 // mayHideChildren reports whether an application that failed to load may be an app of apps.
 // Its children are then unknown, and could declare objects in any cluster and namespace.
 func (f pruneFilters) mayHideChildren(ctx context.Context, app *fleet.App) bool {
-	return f.fleet.Partial && (app == f.fleet.Root ||
-		slices.ContainsFunc(f.fleet.Apps, func(child *fleet.App) bool { return child.Parent == app }) ||
-		slices.ContainsFunc(f.records.all(ctx), func(r *state.Record) bool { return r.Root == f.fleet.Identity && r.Parent == app.Name }))
+	return f.fleet.Partial && (app == f.fleet.Root || f.index.hasChildren(app) || len(f.records.stored(ctx).Children(f.index.owner(app.Name))) > 0)
 }
 
 // protectNamespace cancels or holds the deletion of a Namespace that contains objects which must stay.
 func (f pruneFilters) protectNamespace(ctx context.Context, s *Step, pruned []Step) {
 	keep := func(format string, args ...any) { s.Action, s.Reason = Keep, fmt.Sprintf(format, args...) }
 	within := func(ref object.Ref) bool { return ref.NamespaceKey() == s.Key }
-	if user := f.index.namespaceUsers[s.Key]; user != nil {
+	if user := f.index.namespaceUser(s.Key); user != nil {
 		keep("application %s declares objects in it", user.Name)
 		return
 	}
@@ -222,7 +219,7 @@ func (f pruneFilters) protectNamespace(ctx context.Context, s *Step, pruned []St
 			s.Hold = hold.New(hold.Spared, "it holds %s, which is not deleted", other.Key)
 		}
 	}
-	for _, r := range f.records.all(ctx) {
+	for _, r := range f.records.inNamespace(ctx, s.Key) {
 		switch {
 		case r.Owner() == f.record.Owner() || !slices.ContainsFunc(r.Inventory, within):
 		case r.Root != f.fleet.Identity:

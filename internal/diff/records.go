@@ -7,7 +7,6 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/giturl"
 	"github.com/reconciler/reconciler/internal/fleet"
-	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
@@ -19,14 +18,17 @@ type recordReader struct {
 	index  *fleetIndex
 	adopt  bool
 	report reporter
-	// removedNames caches removedApps. A planner's plans share it, since the plan of each new application needs that list.
-	removedNames *atomic.Pointer[[]string]
-	cachedAll    []*state.Record
+	// removed caches removedApps. A planner's plans share it, since the plan of each new application needs it.
+	removed *atomic.Pointer[removedApps]
 }
 
 // get returns the record of an application of this root, which is empty if there is none.
 func (r *recordReader) get(ctx context.Context, name string) *state.Record {
-	record, err := r.store.Get(ctx, r.index.owner(name))
+	return r.of(ctx, r.index.owner(name))
+}
+
+func (r *recordReader) of(ctx context.Context, app object.Owner) *state.Record {
+	record, err := r.store.Get(ctx, app)
 	if err != nil {
 		r.report.failOn(err)
 		return &state.Record{}
@@ -34,14 +36,33 @@ func (r *recordReader) get(ctx context.Context, name string) *state.Record {
 	return record
 }
 
-// all returns the records of every root.
-func (r *recordReader) all(ctx context.Context) []*state.Record {
-	if r.cachedAll == nil {
-		var err error
-		r.cachedAll, err = r.store.All(ctx)
-		r.report.failOn(err)
+// load returns the named records of a root, without those that have just been removed.
+func (r *recordReader) load(ctx context.Context, root string, names []string) (records []*state.Record) {
+	for _, name := range names {
+		if record := r.of(ctx, object.Owner{Root: root, App: name}); record.Exists() {
+			records = append(records, record)
+		}
 	}
-	return r.cachedAll
+	return records
+}
+
+// stored returns the index of every root's records.
+func (r *recordReader) stored(ctx context.Context) *state.Index {
+	index, err := r.store.Index(ctx)
+	if err != nil {
+		r.report.failOn(err)
+		return &state.Index{}
+	}
+	return index
+}
+
+// inNamespace returns the records of every root that may list objects in a Namespace.
+func (r *recordReader) inNamespace(ctx context.Context, namespace object.Key) (records []*state.Record) {
+	stored := r.stored(ctx)
+	for _, root := range stored.Roots() {
+		records = append(records, r.load(ctx, root, stored.InNamespace(root, namespace))...)
+	}
+	return records
 }
 
 func (r *recordReader) ownRoot(ctx context.Context) *state.Root {
@@ -57,50 +78,12 @@ func (r *recordReader) root(ctx context.Context, identity string) *state.Root {
 	return root
 }
 
-// removedApps returns the names of this root's applications that are recorded and no longer declared.
-func (r *recordReader) removedApps(ctx context.Context) (names []string) {
-	if known := r.removedNames.Load(); known != nil {
-		return *known
-	}
-	for _, record := range r.all(ctx) {
-		if record.Root == r.index.fleet.Identity && r.index.fleet.App(record.Name) == nil {
-			names = append(names, record.Name)
-		}
-	}
-	if !r.report.failed() {
-		r.removedNames.Store(new(names))
-	}
-	return names
-}
-
-// predecessors returns the records that an application had under a former name or, with --adopt, in another root.
-func (r *recordReader) predecessors(ctx context.Context, app *fleet.App) (records []*state.Record) {
-	for _, name := range r.removedApps(ctx) {
-		records = append(records, r.get(ctx, name))
-	}
-	if r.adopt {
-		records = append(records, slices.DeleteFunc(slices.Clone(r.all(ctx)), func(o *state.Record) bool { return o.Root == r.index.fleet.Identity })...)
-	}
-	return slices.DeleteFunc(records, func(former *state.Record) bool { return !isSuccessor(r.index, app, former) })
-}
-
 // lineage returns an application's own record. If the application has never synced, its records under former names or roots follow.
 func (r *recordReader) lineage(ctx context.Context, app *fleet.App, record *state.Record) []*state.Record {
 	if record.Synced.Digest != "" {
 		return []*state.Record{record}
 	}
 	return append([]*state.Record{record}, r.predecessors(ctx, app)...)
-}
-
-// isSuccessor reports whether app is a recorded application under a new name:
-// it has the same sources and destination, or declares any of the recorded objects.
-func isSuccessor(index *fleetIndex, app *fleet.App, former *state.Record) bool {
-	was, now := former.Application.Spec, DeclarationOf(index.fleet, app).Application.Spec
-	sameSource := slices.EqualFunc(was.AllSources(), now.AllSources(), func(a, b api.Source) bool {
-		return a.RepoURL == b.RepoURL && a.Path == b.Path && a.Chart == b.Chart
-	})
-	return (sameSource && former.Site == app.Site && was.Destination.Namespace == now.Destination.Namespace) ||
-		slices.ContainsFunc(former.Inventory, func(ref object.Ref) bool { return slices.Contains(index.declaredBy(ref.Key), app.Name) })
 }
 
 // DeclarationOf returns the part of a record that describes a declared application, without the credentials in its URLs.
@@ -131,7 +114,7 @@ func Recorded(f *fleet.Fleet, identity string, app *fleet.App) *state.Record {
 	if app.Project != nil {
 		r.Project = state.Project{Name: app.Project.Name, Spec: app.Project.Spec, Implicit: app.Project.Implicit}
 	}
-	for _, o := range app.Objects {
+	for _, o := range app.Objects.All() {
 		if isManaged(o.Unstructured) {
 			r.Inventory = append(r.Inventory, o.Ref())
 		}
@@ -144,7 +127,6 @@ func AppFromRecord(r *state.Record) *fleet.App {
 	ignored, _ := fleet.IgnoreRules(r.Application.Spec) // the rules were valid when they were recorded
 	return &fleet.App{
 		Name: r.Name, Application: r.Application, Project: projectFromRecord(r.Project), Site: r.Site, Ignore: ignored,
-		Declaration: object.New(map[string]any{}, object.Position{}),
 	}
 }
 

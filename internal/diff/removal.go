@@ -55,8 +55,7 @@ func (r removalRules) decide(ctx context.Context, record *state.Record, descenda
 		}
 		return result
 	}
-	isChild := func(o *state.Record) bool { return o.Root == record.Root && o.Parent == record.Name }
-	if record.IsBlank() && !slices.ContainsFunc(r.records.all(ctx), isChild) {
+	if record.IsBlank() && len(r.records.stored(ctx).Children(record.Owner())) == 0 {
 		return removal{lifecycle: Forgotten}
 	}
 	result, option, inherited := r.byParent(ctx, record, descendants)
@@ -134,6 +133,20 @@ func (r removalRules) byRemovedParent(ctx context.Context, record *state.Record,
 	return result, "", nil
 }
 
+// mayGoBefore returns the sorted names of the applications for which goesBefore may be true.
+func (r removalRules) mayGoBefore(ctx context.Context, s *subject) []string {
+	stored, owner := r.records.stored(ctx), r.index.owner(s.name)
+	names := slices.Concat(stored.Children(owner), stored.Dependents(owner))
+	for _, other := range r.records.removedApps(ctx).withStep[s.record.Set] {
+		if other.Step > s.record.Step {
+			names = append(names, other.Name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return s.fleet.App(name) != nil })
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // goesBefore reports whether other is being removed too, and must be gone before s: it is a child of s, depends on s,
 // or is in a later rollout step. A parent is always removed after its children, even if it depends on them.
 func (r removalRules) goesBefore(ctx context.Context, other *state.Record, s *subject) bool {
@@ -157,7 +170,7 @@ func declaredApp(f *fleet.Fleet, record *state.Record, name string) *fleet.App {
 // removedApp rebuilds a removed application from its record, with the current cluster and project if they are still declared.
 func removedApp(f *fleet.Fleet, record *state.Record, r removal) *fleet.App {
 	app := AppFromRecord(record)
-	app.Commit, app.Digest, app.MaskedAnnotations = f.Commit, removalDigest, f.Config.MaskedAnnotations
+	app.Digest, app.MaskedAnnotations = removalDigest, f.Config.MaskedAnnotations
 	app.Parent, app.PendingSince = r.parent, r.pendingSince
 	if cluster, err := f.Config.Clusters.At(record.Site); err == nil {
 		app.Cluster, app.Site = cluster, cluster.Site

@@ -46,7 +46,7 @@ func expires(u *unstructured.Unstructured) bool {
 
 // Expiring returns the application's objects that a TTL controller deletes once they have run.
 func Expiring(app *fleet.App) (refs []object.Ref) {
-	for _, o := range app.Objects {
+	for _, o := range app.Objects.All() {
 		if expires(o.Unstructured) {
 			refs = append(refs, o.Ref())
 		}
@@ -129,8 +129,8 @@ func (t *runTracker) ranAndExpired(ctx context.Context, o object.Object, s *Step
 func (t *runTracker) lastCreated(ctx context.Context, key object.Key) (state.Created, bool) {
 	records := []*state.Record{t.record}
 	if t.record.Render == "" {
-		otherRoot := func(r *state.Record) bool { return r.Root != t.fleet.Identity }
-		records = slices.Concat(t.records.lineage(ctx, t.app, t.record), slices.DeleteFunc(slices.Clone(t.records.all(ctx)), otherRoot))
+		creators := t.records.load(ctx, t.fleet.Identity, t.records.stored(ctx).Creators(t.fleet.Identity, key))
+		records = slices.Concat(t.records.lineage(ctx, t.app, t.record), creators)
 	}
 	for _, r := range records {
 		if created, found := r.Created.Find(key); found {
@@ -171,20 +171,13 @@ func (t *runTracker) listCreated(ctx context.Context, steps []Step) (created sta
 	return created
 }
 
-// runQueue identifies the run-once objects of a cluster that share a queue annotation.
-type runQueue struct{ cluster, name string }
-
-func queueOf(cluster string, u *unstructured.Unstructured) runQueue {
-	return runQueue{cluster, object.Annotation(u, api.QueueAnnotation)}
-}
-
 // holdQueued lets the objects of a queue run one at a time, ordered by sync wave and then by name.
 func (t *runTracker) holdQueued(ctx context.Context, steps []Step) {
 	for i, s := range steps {
 		if s.Run == nil || !s.Runs() {
 			continue
 		}
-		for _, c := range t.index.queues[queueOf(s.Cluster, s.Desired)] {
+		for _, c := range t.index.queue(s.Cluster, object.Annotation(s.Desired, api.QueueAnnotation)) {
 			if c.object.Key() != s.Key && t.isAhead(ctx, c, s) {
 				steps[i].Hold = hold.New(hold.Dependency, "waits for %s to end", c.object.Key())
 				break

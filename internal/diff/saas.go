@@ -19,9 +19,8 @@ import (
 
 // saasIndex is the part of the fleet index that describes SaaS objects.
 type saasIndex struct {
-	specs map[*fleet.App]map[object.Key]saasapi.Spec
 	// readers maps a Secret or SaaS object to the applications whose SaaS objects read or write it.
-	readers map[object.Key][]*fleet.App
+	readers map[object.Key][]string
 	// inputs maps an application to the objects that its SaaS objects must come after.
 	inputs    map[string][]object.Key
 	renamedTo map[object.Key]object.Key
@@ -34,8 +33,16 @@ type importer struct {
 	spec saasapi.Spec
 }
 
-func newSaaSIndex() saasIndex {
-	return saasIndex{specs: map[*fleet.App]map[object.Key]saasapi.Spec{}, readers: map[object.Key][]*fleet.App{}, inputs: map[string][]object.Key{}, renamedTo: map[object.Key]object.Key{}}
+func newSaaSIndex(apps []*fleet.App) *saasIndex {
+	x := &saasIndex{readers: map[object.Key][]string{}, inputs: map[string][]object.Key{}, renamedTo: map[object.Key]object.Key{}}
+	for _, app := range apps {
+		for _, ref := range app.Index().Refs {
+			if spec, found := app.Index().Specs[ref.Key]; found {
+				x.add(app, ref, spec)
+			}
+		}
+	}
+	return x
 }
 
 func (x *saasIndex) add(app *fleet.App, ref object.Ref, spec saasapi.Spec) {
@@ -44,8 +51,8 @@ func (x *saasIndex) add(app *fleet.App, ref object.Ref, spec saasapi.Spec) {
 		reads = append(reads, spec.Connection.Secret)
 	}
 	for _, read := range reads {
-		if !slices.Contains(x.readers[read.Key], app) {
-			x.readers[read.Key] = append(x.readers[read.Key], app)
+		if names := x.readers[read.Key]; len(names) == 0 || names[len(names)-1] != app.Name {
+			x.readers[read.Key] = append(names, app.Name)
 		}
 	}
 	for _, input := range spec.After {
@@ -105,18 +112,17 @@ func (p saasPlanner) plan(ctx context.Context, diffs []*objectDiff) {
 func (p saasPlanner) addToBatch(ctx context.Context, batch *target.Batch, c claim, inBatch map[object.Key]bool) *unstructured.Unstructured {
 	desired := desiredObject(p.fleet, c, nil)
 	batch.Proposals = append(batch.Proposals, target.Proposal{Site: c.object.Site, Desired: desired})
-	spec := p.index.saas.specs[c.app][c.object.Key()]
+	spec := c.app.Index().Specs[c.object.Key()]
 	for _, ref := range slices.Concat(spec.Reads(), spec.After) {
-		claims := p.index.claims(ref.Key)
-		i := slices.IndexFunc(claims, func(c claim) bool { return c.app.Name == p.name || (p.options.Manual && p.gate.maySync(ctx, c.app)) })
-		if i < 0 || inBatch[ref.Key] {
+		input, found := p.index.firstClaim(ref.Key, func(app *fleet.App) bool { return app.Name == p.name || (p.options.Manual && p.gate.maySync(ctx, app)) })
+		if !found || inBatch[ref.Key] {
 			continue
 		}
 		inBatch[ref.Key] = true
 		if ref.IsSecret() {
-			batch.Secrets[ref.Key] = desiredObject(p.fleet, claims[i], nil)
+			batch.Secrets[ref.Key] = desiredObject(p.fleet, input.unpack(), nil)
 		} else {
-			p.addToBatch(ctx, batch, claims[i], inBatch)
+			p.addToBatch(ctx, batch, input.unpack(), inBatch)
 		}
 	}
 	return desired
@@ -153,7 +159,7 @@ func (p saasPlanner) decide(ctx context.Context, o object.Object, s *Step, f *sa
 	}
 	s.After = s.Desired
 	s.Hold = p.owners.takeoverHold(ctx, s.Live)
-	spec := p.index.saas.specs[p.app][s.Key]
+	spec := p.app.Index().Specs[s.Key]
 	if spec.Connection != nil {
 		s.Needs = slices.Clone(p.prereqs.namespaceFor(ctx, o))
 	}
@@ -168,12 +174,12 @@ func (p saasPlanner) decide(ctx context.Context, o object.Object, s *Step, f *sa
 // It holds the step if an input is missing.
 func (p saasPlanner) awaitInputs(ctx context.Context, s *Step, spec saasapi.Spec) {
 	for _, ref := range slices.Concat(s.Forecast.Awaits, spec.Reads()) {
-		claims := p.index.claims(ref.Key)
-		if len(claims) == 0 || (!ref.IsSecret() && !slices.Contains(s.Forecast.Awaits, ref)) {
+		provider, declared := p.index.firstClaim(ref.Key, nil)
+		if !declared || (!ref.IsSecret() && !slices.Contains(s.Forecast.Awaits, ref)) {
 			continue
 		}
 		live, _ := p.target.Get(ctx, ref) // target.Plan has just read this object, and reported any error
-		need := Need{Ref: ref, Provider: claims[0].app.Name}
+		need := Need{Ref: ref, Provider: provider.app.Name}
 		if live != nil {
 			need.Stale = live.GetResourceVersion()
 		}

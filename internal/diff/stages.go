@@ -158,7 +158,7 @@ func (p *Planner) newBuilder(ctx context.Context, name string, onWait func()) (*
 	plan := &App{Name: name, Application: declaredApp(p.fleet, record, name), Record: record, Lifecycle: Declared}
 	s := &subject{name: name, record: record, fleet: p.fleet, index: p.index, options: p.options}
 	report := reporter{name, &plan.Findings}
-	records := &recordReader{store: p.records, index: p.index, adopt: p.options.Adopt, report: report, removedNames: &p.removedNames}
+	records := &recordReader{store: p.records, index: p.index, adopt: p.options.Adopt, report: report, removed: &p.removed}
 	renames := renameDetector{p.fleet, report}
 	removals := removalRules{p.index, p.options, records, renames}
 	gate := &syncGate{p.fleet, p.options, p.options.Now(), p.controls, p.health, records, removals, map[*fleet.App]bool{}}
@@ -177,6 +177,7 @@ func (p *Planner) newBuilder(ctx context.Context, name string, onWait func()) (*
 		return nil, nil
 	}
 	s.app, s.lifecycle = plan.Application, plan.Lifecycle
+	plan.Commit = p.fleet.CommitOf(s.app)
 	if !plan.Failed() {
 		s.as = admit(s, report)
 		plan.As = s.as

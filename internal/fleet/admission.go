@@ -21,19 +21,19 @@ type admission struct {
 func (a admission) checkDeclaration(parent *App, d *declaration) finding.List {
 	namespace := cmp.Or(d.key.Namespace, a.fleet.ArgoNamespace)
 	if d.project != nil && namespace != a.fleet.ArgoNamespace {
-		return finding.List{a.outsideArgoNamespace(d.Object, "move it there")}
+		return finding.List{a.outsideArgoNamespace(d.Unpack(), "move it there")}
 	}
 	if parent == a.fleet.Root {
 		return nil
 	}
 	if parent.depth() >= maxDepth {
-		return finding.List{finding.In(d.Object, nil, "is nested deeper than the limit of %d applications", maxDepth)}
+		return finding.List{finding.In(d.Unpack(), nil, "is nested deeper than the limit of %d applications", maxDepth)}
 	}
-	key := d.Key()
+	key := d.key
 	key.Namespace = namespace
 	project := parent.Project
 	if list := project.Forbids(api.Destination{Name: api.HomeName}, key); list != "" {
-		f := finding.In(d.Object, nil, "project %s may not declare it in namespace %s", project.Name, namespace)
+		f := finding.In(d.Unpack(), nil, "project %s may not declare it in namespace %s", project.Name, namespace)
 		return finding.List{f.WithFix("declare it in the root, or change the project's %s", list)}
 	}
 	// The declaration may name any project if the parent's project is trusted (it delegates), or if the declaration is outside
@@ -43,10 +43,10 @@ func (a admission) checkDeclaration(parent *App, d *declaration) finding.List {
 	}
 	fix := "declare it in the root, or set delegates: true in project " + project.Name
 	if d.project != nil {
-		return finding.List{finding.In(d.Object, nil, "project %s may not declare projects", project.Name).WithFix("%s", fix)}
+		return finding.List{finding.In(d.Unpack(), nil, "project %s may not declare projects", project.Name).WithFix("%s", fix)}
 	}
 	if d.application != nil && cmp.Or(d.application.Spec.Project, api.DefaultProject) != project.Name {
-		f := finding.In(d.Object, object.At("spec", "project"), "must be %s, like that of the application which declares it", project.Name)
+		f := finding.In(d.Unpack(), object.At("spec", "project"), "must be %s, like that of the application which declares it", project.Name)
 		return finding.List{f.WithFix("%s", fix)}
 	}
 	return nil
@@ -60,7 +60,7 @@ func (a admission) outsideArgoNamespace(o object.Object, fix string) finding.Fin
 // admit checks an application's namespace, sources and destination against its project.
 func (a admission) admit(app *App) finding.List {
 	fail := func(path object.Path, fix, format string, args ...any) finding.Finding {
-		return finding.In(app.Declaration, path, format, args...).WithFix("%s", fix)
+		return finding.In(app.Declaration(), path, format, args...).WithFix("%s", fix)
 	}
 	if app.Project == nil {
 		fix := finding.Suggest(app.ProjectName(), slices.Collect(maps.Keys(a.fleet.Projects)), "add its AppProject to the root")
@@ -78,7 +78,7 @@ func (a admission) admit(app *App) finding.List {
 	}
 	var findings finding.List
 	if namespace := cmp.Or(app.Metadata.Namespace, a.fleet.ArgoNamespace); namespace != a.fleet.ArgoNamespace && !app.Project.permitsSourceNamespace(namespace) {
-		f := a.outsideArgoNamespace(app.Declaration, "add it to the sourceNamespaces of project "+app.ProjectName())
+		f := a.outsideArgoNamespace(app.Declaration(), "add it to the sourceNamespaces of project "+app.ProjectName())
 		if parent := app.Parent.Project; app.Spec.Project == "" && parent != nil && parent.permitsSourceNamespace(namespace) {
 			f = f.WithFix("set spec.project, for instance to %s", parent.Name)
 		}
@@ -115,6 +115,6 @@ func (a admission) recheck(app *App) {
 	}
 	// Check cluster.inClusterEnabled only now, after rendering, because this application may be the one that declares argocd-cm.
 	if why := a.fleet.Config.Refuses(app.Spec.Destination); why != "" && app != a.fleet.Root {
-		app.report(finding.In(app.Declaration, object.At("spec", "destination"), "is the management cluster, and %s", why).WithFix("choose another cluster, or remove that key"))
+		app.report(finding.In(app.Declaration(), object.At("spec", "destination"), "is the management cluster, and %s", why).WithFix("choose another cluster, or remove that key"))
 	}
 }

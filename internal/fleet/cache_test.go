@@ -34,7 +34,7 @@ func TestCostFollowsTheChange(t *testing.T) {
 
 	r.write("app-7/a.yaml", configMap("renamed"))
 	f := r.loadRendering(1, "an edit")
-	if app := f.App("app-7"); app.Objects[0].GetName() != "renamed" || app.Digest == first.App("app-7").Digest {
+	if app := f.App("app-7"); app.Objects.At(0).GetName() != "renamed" || app.Digest == first.App("app-7").Digest {
 		t.Errorf("the edit does not show: %v", app.Objects)
 	}
 	if f.App("app-8").Digest != first.App("app-8").Digest {
@@ -42,11 +42,11 @@ func TestCostFollowsTheChange(t *testing.T) {
 	}
 
 	r.write("app-7/b.yaml", configMap("b"))
-	if got := r.loadRendering(1, "a new file").App("app-7").Objects; len(got) != 2 {
+	if got := r.loadRendering(1, "a new file").App("app-7").Objects.All(); len(got) != 2 {
 		t.Errorf("the new file does not show: %v", got)
 	}
 	must(t, os.Remove(filepath.Join(r.dir, "app-7/b.yaml")))
-	if got := r.loadRendering(1, "a removal").App("app-7").Objects; len(got) != 1 {
+	if got := r.loadRendering(1, "a removal").App("app-7").Objects.All(); len(got) != 1 {
 		t.Errorf("the removal does not show: %v", got)
 	}
 
@@ -98,7 +98,7 @@ func TestNewDestinationReusesTheRender(t *testing.T) {
 	before := r.load().App("a")
 	r.write("apps.yaml", strings.Replace(application("a"), "namespace: a", "namespace: b", 1))
 	after := r.loadRendering(1, "an edit to the root").App("a")
-	if before.Objects[0].GetNamespace() != "a" || after.Objects[0].GetNamespace() != "b" || before.Digest == after.Digest {
-		t.Errorf("before: %v; after: %v", before.Objects[0].Key(), after.Objects[0].Key())
+	if before.Objects.At(0).GetNamespace() != "a" || after.Objects.At(0).GetNamespace() != "b" || before.Digest == after.Digest {
+		t.Errorf("before: %v; after: %v", before.Objects.At(0).Key(), after.Objects.At(0).Key())
 	}
 }

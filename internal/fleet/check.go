@@ -7,16 +7,15 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconciler/reconciler/internal/base/background"
 	"github.com/reconciler/reconciler/internal/base/memo"
-	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/kinds"
 	"github.com/reconciler/reconciler/internal/model/object"
-	"github.com/reconciler/reconciler/internal/model/saasapi"
 	"github.com/reconciler/reconciler/internal/policy/validate"
 )
 
@@ -30,14 +29,15 @@ type checkKey struct {
 }
 
 type checkResult struct {
-	objects    []object.Object
+	key        checkKey
+	objects    object.List
 	needs      map[object.Key]object.Ref
 	digest     string
 	findings   finding.List
 	references []reference
 	index      *Index
 	// refused names the objects that the project forbids. They are left out of objects, so that the application cannot claim to own them.
-	refused map[string]bool
+	refused []string
 }
 
 // checker validates rendered objects against their schemas and their project, and assigns their namespaces.
@@ -47,12 +47,13 @@ type checker struct {
 	results   *background.Memo[checkKey, *checkResult]
 }
 
-// check validates the rendered objects of every application, and sets its Objects and Digest.
-func (c *checker) check(ctx context.Context, f *Fleet, pending *pendingTracker, live *Live) {
-	catalogs := c.catalogs(f.Apps, live)
-	forEach(f.Apps, func(app *App) {
+// check validates the rendered objects of applications, and sets their Objects and Digest.
+func (c *checker) check(ctx context.Context, f *Fleet, apps []*App, pending *pendingTracker, live *Live) {
+	var catalogs memo.Map[object.Site, *catalog]
+	forEach(apps, func(app *App) {
 		if app.rendered != nil {
-			c.checkApp(ctx, f, pending, app, catalogs[app.Site])
+			cluster := catalogs.Get(app.Site, func() *catalog { return c.catalog(app, f.layout.definitions, live) })
+			c.checkApp(ctx, f, pending, app, cluster)
 		}
 	})
 }
@@ -76,11 +77,15 @@ func (c *checker) describe(ctx context.Context, cluster *catalog, gvk schema.Gro
 	})
 }
 
-// catalogs returns the kinds that each destination cluster will have after a sync.
+// definitions holds the CRDs that the applications declare.
 // A CRD from any application can supply a schema for validation, but a custom resource waits only for a CRD that goes to its own cluster.
-func (c *checker) catalogs(apps []*App, live *Live) map[object.Site]*catalog {
-	var all []*kinds.Definition
-	byCluster := map[string][]*kinds.Definition{}
+type definitions struct {
+	all       []*kinds.Definition
+	byCluster map[string][]*kinds.Definition
+}
+
+func definitionsOf(apps []*App) definitions {
+	found := definitions{byCluster: map[string][]*kinds.Definition{}}
 	for _, app := range apps {
 		if app.rendered == nil {
 			continue
@@ -88,48 +93,45 @@ func (c *checker) catalogs(apps []*App, live *Live) map[object.Site]*catalog {
 		for _, d := range app.rendered.definitions {
 			// A forbidden CRD is never applied, and could make a cluster-scoped kind look namespaced.
 			if app.Project.Forbids(app.Spec.Destination, object.CRDRef(d.Name).Key) == "" {
-				all = append(all, d)
-				byCluster[app.Site.Cluster] = append(byCluster[app.Site.Cluster], d)
+				found.all = append(found.all, d)
+				found.byCluster[app.Site.Cluster] = append(found.byCluster[app.Site.Cluster], d)
 			}
 		}
 	}
-	catalogs := map[object.Site]*catalog{}
-	for _, app := range apps {
-		if catalogs[app.Site] != nil || app.rendered == nil {
-			continue
-		}
-		var cluster kinds.Cluster
-		if live != nil {
-			cluster = live.Open(app.Cluster)
-		}
-		catalogs[app.Site] = &catalog{kinds: kinds.NewCatalog(c.scheme, byCluster[app.Site.Cluster], all, cluster)}
+	return found
+}
+
+// catalog returns the kinds that an application's cluster will have after a sync.
+func (c *checker) catalog(app *App, declared definitions, live *Live) *catalog {
+	var cluster kinds.Cluster
+	if live != nil {
+		cluster = live.Open(app.Cluster)
 	}
-	return catalogs
+	return &catalog{kinds: kinds.NewCatalog(c.scheme, declared.byCluster[app.Site.Cluster], declared.all, cluster)}
 }
 
 func (c *checker) checkApp(ctx context.Context, f *Fleet, pending *pendingTracker, app *App, cluster *catalog) {
 	key := checkKey{rendered: app.rendered, config: f.Config, isRoot: app == f.Root, spec: app.specDigest, project: app.Project.fingerprint()}
 	for _, s := range app.rendered.samples {
-		if c.scheme.Recognizes(s.ref.GroupVersionKind()) { // built-in kinds never change
-			continue
-		}
 		described, err := c.describe(ctx, cluster, s.ref.GroupVersionKind())
 		if err != nil {
-			app.report(finding.In(s.Object, nil, "%v", err))
+			app.report(finding.In(app.rendered.objects.At(s.at), nil, "%v", err))
 			return
 		}
 		key.kinds += described.digest
 	}
 	copied := *app // a slow check keeps running while the load modifies app
 	result, err := c.results.Get(ctx, key, pending.policyFor(app), func(ctx context.Context) *checkResult {
-		return c.checkObjects(ctx, f, &copied, cluster)
+		result := c.checkObjects(ctx, f, &copied, cluster)
+		result.key = key
+		return result
 	})
 	switch {
 	case errors.Is(err, background.ErrPending):
 		pending.markPending(app)
 		result = cmp.Or(pending.lastOf(app), &App{}).checked
 	case err != nil:
-		app.report(finding.In(app.Declaration, nil, "%v", err))
+		app.report(finding.In(app.Declaration(), nil, "%v", err))
 	}
 	if result == nil {
 		return
@@ -141,9 +143,14 @@ func (c *checker) checkApp(ctx context.Context, f *Fleet, pending *pendingTracke
 }
 
 func (c *checker) checkObjects(ctx context.Context, f *Fleet, app *App, cluster *catalog) *checkResult {
-	result := &checkResult{needs: map[object.Key]object.Ref{}}
+	result := &checkResult{}
+	var objects []object.Object
+	// unchanged finds the bytes of the objects that stay as they were rendered, so that they are in memory once.
+	unchanged := map[*unstructured.Unstructured]object.Packed{}
 	indexes, noticed := map[object.Key]int{}, map[string]bool{}
-	for _, o := range app.rendered.objects {
+	for _, packed := range app.rendered.objects.Packed() {
+		o := packed.Unpack()
+		unchanged[o.Unstructured] = packed
 		if ctx.Err() != nil { // cancelled, so nobody will use the partial result
 			return result
 		}
@@ -168,33 +175,43 @@ func (c *checker) checkObjects(ctx context.Context, f *Fleet, app *App, cluster 
 			result.references = append(result.references, reference{o, to})
 		}
 		if kind.Declared {
+			if result.needs == nil {
+				result.needs = map[object.Key]object.Ref{}
+			}
 			result.needs[o.Key()] = object.CRDRef(kind.Definition.Name).At(app.Site)
 		}
 		i, repeated := indexes[o.Key()]
 		if !repeated || o.GetName() == "" {
-			indexes[o.Key()] = len(result.objects)
-			result.objects = append(result.objects, o)
+			indexes[o.Key()] = len(objects)
+			objects = append(objects, o)
 			continue
 		}
-		if first := result.objects[i]; first.Position() != o.Position() || !sameContent(first, o) {
+		if first := objects[i]; first.Position() != o.Position() || !sameContent(first, o) {
 			replaced := finding.In(o, nil, "replaces the one at %s", first.Position())
 			result.findings = append(result.findings, replaced.WithFix("remove or rename one of them").As(finding.Warning))
 		}
-		result.objects[i] = o
+		objects[i] = o
 	}
-	result.digest = syncDigest(app, result.objects)
+	result.digest = syncDigest(app, objects)
 	if app.Project != nil && !app.Project.Findings.Failed() {
-		result.enforceProject(app)
+		objects = result.enforceProject(app, objects)
 	}
-	result.index = indexOf(result.objects)
+	items := make([]object.Packed, len(objects))
+	for i, o := range objects {
+		packed, found := unchanged[o.Unstructured]
+		if !found {
+			packed = object.Pack(o)
+		}
+		items[i] = packed
+	}
+	result.objects, result.index = object.NewList(app.Site, items), indexOf(objects)
 	return result
 }
 
 // enforceProject reports each object that the project or the cluster's Secret forbids, hooks included.
-// It also removes the objects that the project forbids.
-func (c *checkResult) enforceProject(app *App) {
-	c.refused = map[string]bool{}
-	c.objects = slices.DeleteFunc(c.objects, func(o object.Object) bool {
+// It returns the objects without those that the project forbids.
+func (c *checkResult) enforceProject(app *App, objects []object.Object) []object.Object {
+	return slices.DeleteFunc(objects, func(o object.Object) bool {
 		if why := app.Cluster.Forbids(o.Key()); why != "" {
 			c.findings = append(c.findings, finding.In(o, nil, "%s", why).WithFix("see the Secret %s", app.Cluster.Secret))
 		}
@@ -207,7 +224,7 @@ func (c *checkResult) enforceProject(app *App) {
 			f = finding.In(o, object.At("metadata", "namespace"), "project %s does not permit this namespace", app.Project.Name)
 		}
 		c.findings = append(c.findings, f.WithFix("see the project's %s", list))
-		c.refused[o.Key().Name] = true
+		c.refused = append(c.refused, o.Key().Name)
 		return true
 	})
 }
@@ -225,47 +242,4 @@ func withNamespace(o object.Object, kind kinds.Kind, fallback string) object.Obj
 	}
 	o.SetNamespace(fallback)
 	return o
-}
-
-// Index summarizes an application's objects, so that a load need not scan the objects of unchanged applications.
-type Index struct {
-	// Specs holds the parsed Spec of each SaaS object.
-	Specs map[object.Key]saasapi.Spec
-	// Hashes holds the hash of each object's key.
-	Hashes []uint64
-	// Namespaces holds the key of each Namespace that the objects are in.
-	Namespaces []object.Key
-	// Special lists the objects that affect other objects: SaaS objects and their definitions,
-	// Namespaces, Secrets, autoscalers, and objects with the queue annotation.
-	Special []object.Object
-}
-
-func indexOf(objects []object.Object) *Index {
-	index := &Index{Hashes: make([]uint64, len(objects))}
-	for i, o := range objects {
-		key := o.Key()
-		index.Hashes[i] = key.Hash()
-		if saasapi.Is(key) {
-			if index.Specs == nil {
-				index.Specs = map[object.Key]saasapi.Spec{}
-			}
-			index.Specs[key] = saasapi.SpecOf(o.Unstructured)
-		}
-		if !slices.Contains(index.Namespaces, key.NamespaceKey()) {
-			index.Namespaces = append(index.Namespaces, key.NamespaceKey())
-		}
-		_, isScaler := object.ScaleTarget(o.Unstructured)
-		if isScaler || saasapi.Is(key) || saasapi.IsDefinition(key) || key.IsNamespace() || key.IsSecret() || object.Annotation(o.Unstructured, api.QueueAnnotation) != "" {
-			index.Special = append(index.Special, o)
-		}
-	}
-	return index
-}
-
-// Index returns the summary of the application's objects.
-func (a *App) Index() *Index {
-	if a.index == nil {
-		return indexOf(a.Objects)
-	}
-	return a.index
 }

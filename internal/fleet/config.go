@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -28,8 +27,8 @@ type Live struct {
 	Objects    []*unstructured.Unstructured
 	Kubeconfig destination.KubeconfigInfo
 	Open       func(destination.Cluster) Cluster
-	// Members returns the stored applications that the root's ApplicationSets generated earlier.
-	Members func(ctx context.Context, root string) ([]Member, error)
+	// Members returns the stored applications that an ApplicationSet generated earlier, sorted by name.
+	Members func(ctx context.Context, root, set string) ([]Member, error)
 	// Ledgers returns the values that an application's charts generated earlier, such as random passwords.
 	Ledgers func(ctx context.Context, app object.Owner) (generated.Ledgers, error)
 	// Applied returns an application's objects as they were last synced, or none.
@@ -58,8 +57,6 @@ type Config struct {
 	// liveCredentials come only from Secrets in the management cluster. They fetch the root, which must not supply its own credentials.
 	liveCredentials credentials.Set
 	plugins         []api.ConfigManagementPlugin
-	// objects lists the objects declared in Git, followed by the live ones, so that a search by name finds Git's version first.
-	objects []object.Object
 	// warnings holds the findings about live objects. They are not errors, because other tools may share those objects.
 	warnings finding.List
 }
@@ -70,21 +67,18 @@ func (l *Live) Config() *Config { return newConfig(l, nil) }
 func newConfig(live *Live, declared []object.Object) *Config {
 	live = cmp.Or(live, &Live{Kubeconfig: destination.KubeconfigInfo{Lenient: true}})
 	c := &Config{Settings: settings.Default(), Policy: &rbac.Policy{}}
-	c.objects = slices.Clone(declared)
-	for _, u := range live.Objects {
-		c.objects = append(c.objects, object.Object{Unstructured: u, Origin: object.Position{}})
-	}
+	objects := argoObjectsOf(live, declared)
 	c.liveCredentials, c.warnings = credentials.FromCluster(live.Objects)
 	c.Credentials, _ = c.liveCredentials.Declare(declared) // checkConfiguration reports the errors
-	c.Clusters = destination.NewDirectory(c.objects[len(declared):], declared, live.Kubeconfig)
+	c.Clusters = destination.NewDirectory(objects[len(declared):], declared, live.Kubeconfig)
 	var inSettings, inParams, inPolicy finding.List
-	if o, found := c.find("ConfigMap", settings.Name); found {
+	if o, found := objects.find("ConfigMap", settings.Name); found {
 		c.Settings, inSettings = settings.Read(o)
 	}
-	if o, found := c.find("ConfigMap", settings.ParamsName); found {
+	if o, found := objects.find("ConfigMap", settings.ParamsName); found {
 		c.Sets, inParams = settings.ReadParams(o)
 	}
-	if o, found := c.find("ConfigMap", rbac.Name); found {
+	if o, found := objects.find("ConfigMap", rbac.Name); found {
 		c.Policy, inPolicy = rbac.Read(o)
 	}
 	for _, f := range slices.Concat(inSettings, inParams, inPolicy) {
@@ -92,39 +86,11 @@ func newConfig(live *Live, declared []object.Object) *Config {
 			c.warnings = append(c.warnings, f.As(finding.Warning))
 		}
 	}
-	for _, o := range c.objects {
+	for _, o := range objects {
 		c.plugins = append(c.plugins, pluginsIn(o)...)
 	}
 	c.plugins = append(c.plugins, c.Plugins...)
 	return c
-}
-
-func (c *Config) find(kind, name string) (object.Object, bool) {
-	for _, o := range c.objects {
-		if o.GetKind() == kind && o.GetName() == name {
-			return o, true
-		}
-	}
-	return object.Object{}, false
-}
-
-// value returns one key of a Secret or ConfigMap. If the object in Git lacks the key, the live object's value is used.
-func (c *Config) value(kind, name, key string) (string, error) {
-	for _, o := range c.objects {
-		if text, has := object.Value(o.Unstructured, key); has && o.GetKind() == kind && o.GetName() == name {
-			return strings.TrimSpace(text), nil
-		}
-	}
-	return "", cmp.Or(c.Clusters.SecretsErr, fmt.Errorf("the Argo CD namespace has no %s %s with the key %s", kind, name, key))
-}
-
-// providerToken returns a key of a Secret that a generator sends to a Git provider.
-func (c *Config) providerToken(name, key string) (string, error) {
-	secret, found := c.find("Secret", name)
-	if found && c.Sets.StrictTokens && secret.GetLabels()[api.SecretTypeLabel] != "scm-creds" {
-		return "", fmt.Errorf("%s has tokenref.strict.mode; label Secret %s with %s: scm-creds", settings.ParamsName, name, api.SecretTypeLabel)
-	}
-	return c.value("Secret", name, key)
 }
 
 const pluginKind = "ConfigManagementPlugin"

@@ -20,9 +20,19 @@ const maxAttempts = 2 * maxDepth
 // as argocd-cm or a repository Secret. So a load assumes that those objects are the same as in the last load, and starts
 // over if it finds that they differ. Cached renders make that cheap.
 type configCache struct {
-	assumed  configObjects
-	configs  memo.Map[configKey, *Config]
-	findings memo.Map[*unstructured.Unstructured, finding.List]
+	assumed configObjects
+	configs memo.Map[configKey, *Config]
+	checked memo.Map[settingKey, checkedSetting]
+}
+
+type settingKey struct {
+	rendered *rendering
+	at       int
+}
+
+type checkedSetting struct {
+	object.Object
+	findings finding.List
 }
 
 // configObjects holds the declared objects of the Argo CD namespace, by kind and name.
@@ -50,22 +60,30 @@ func keyOf[T comparable](items []T) (key listKey[T]) {
 }
 
 // get returns the Config for the assumed and the live objects.
-// While they are unchanged it returns the same pointer, on which other caches are keyed.
+// While the configuration among them is unchanged it returns the same pointer, on which other caches are keyed.
 func (c *configCache) get(live *Live) *Config {
 	var key configKey
-	var declared []object.Object
-	var all []*unstructured.Unstructured
-	for _, name := range slices.Sorted(maps.Keys(c.assumed)) {
-		declared = append(declared, c.assumed[name])
-		all = append(all, c.assumed[name].Unstructured)
+	var used []*unstructured.Unstructured
+	for _, o := range c.objects(live) {
+		if isConfiguration(o) || len(pluginsIn(o)) > 0 {
+			used = append(used, o.Unstructured)
+		}
 	}
 	if live != nil {
-		all = append(all, live.Objects...)
 		key.kubeconfig = fmt.Sprint(live.Kubeconfig)
 	}
-	key.objects = keyOf(all)
-	return c.configs.Get(key, func() *Config { return newConfig(live, declared) })
+	key.objects = keyOf(used)
+	return c.configs.Get(key, func() *Config { return newConfig(live, c.declared()) })
 }
+
+func (c *configCache) declared() (declared []object.Object) {
+	for _, name := range slices.Sorted(maps.Keys(c.assumed)) {
+		declared = append(declared, c.assumed[name])
+	}
+	return declared
+}
+
+func (c *configCache) objects(live *Live) argoObjects { return argoObjectsOf(live, c.declared()) }
 
 // confirm reports whether the configuration objects that apps declare, such as argocd-cm, match those in c.assumed.
 // If not, it updates c.assumed, and the load must start over. Either way it adds the objects to found.
@@ -102,24 +120,35 @@ func (c *configCache) declaredBy(f *Fleet, app *App) (objects []object.Object) {
 		return nil
 	}
 	for _, s := range app.rendered.settings {
-		o, key := s.Object, s.ref.Key
-		key.Namespace = cmp.Or(key.Namespace, f.fallbackNamespace(app, o))
+		key := s.ref.Key
+		key.Namespace = f.namespaceOf(app, s)
 		switch {
 		case key.Namespace != f.ArgoNamespace:
 		case key.IsSecret() && app.rendered.incomplete: // rendered offline without a key, so its values may be placeholders
 		case app != f.Root && app.Project.Forbids(app.Spec.Destination, key) != "":
 		default:
-			findings := c.findings.Get(o.Unstructured, func() finding.List { return checkConfiguration(o) })
-			app.report(findings...)
-			if !findings.Failed() {
-				objects = append(objects, o)
+			setting := c.checked.Get(settingKey{app.rendered, s.at}, func() checkedSetting {
+				o := app.rendered.objects.At(s.at)
+				return checkedSetting{o, checkConfiguration(o)}
+			})
+			app.report(setting.findings...)
+			if !setting.findings.Failed() {
+				objects = append(objects, setting.Object)
 			}
 		}
 	}
 	for _, d := range app.rendered.declarations {
 		if d.plugin && !d.findings.Failed() && f.Trusts(app) {
-			objects = append(objects, d.Object)
+			objects = append(objects, d.Unpack())
 		}
 	}
 	return objects
+}
+
+// namespaceOf returns the namespace that a rendered Secret or ConfigMap goes to.
+func (f *Fleet) namespaceOf(app *App, s sample) string {
+	if s.ref.Namespace == "" && app.Parent == nil {
+		return f.fallbackNamespace(app, app.rendered.objects.At(s.at))
+	}
+	return cmp.Or(s.ref.Namespace, app.Namespace())
 }

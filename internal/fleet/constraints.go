@@ -25,6 +25,12 @@ type verdictKey struct {
 	checked    *checkResult
 }
 
+// ownedConstraint is a Constraint, and the application that declares it.
+type ownedConstraint struct {
+	owner *App
+	*declaration
+}
+
 // enforceConstraints checks applications against the Constraints that the applications in owners declare.
 // Constraints only add rules; none can override another.
 func enforceConstraints(ctx context.Context, f *Fleet, pending *pendingTracker, owners []*App, verdicts *verdictCache) {
@@ -41,10 +47,12 @@ func enforceConstraints(ctx context.Context, f *Fleet, pending *pendingTracker, 
 			if d.constraint == nil {
 				continue
 			}
-			f.constraints = append(f.constraints, d.Object)
+			o := d.Unpack()
+			f.constraints = append(f.constraints, o)
+			f.layout.constraints = append(f.layout.constraints, ownedConstraint{owner, d})
 			f.report(d.findings...)
 			forEach(constraintScope(f, owner), func(app *App) { evaluateConstraint(ctx, pending, app, d, verdicts) })
-			f.report(checkMatch(f, d.Object)...)
+			f.report(checkMatch(f, o)...)
 		}
 	}
 	for _, owner := range hiding {
@@ -61,8 +69,8 @@ func checkMatch(f *Fleet, o object.Object) (findings finding.List) {
 	used := map[string][]string{"applications": f.Names(), "projects": slices.Collect(maps.Keys(f.Projects))}
 	kinds := map[string]bool{}
 	for _, app := range f.Apps {
-		for _, other := range app.Objects {
-			kinds[other.GetKind()] = true
+		for _, ref := range app.Index().Refs {
+			kinds[ref.Kind] = true
 		}
 	}
 	used["kinds"] = slices.Collect(maps.Keys(kinds))
@@ -94,16 +102,16 @@ func evaluateConstraint(ctx context.Context, pending *pendingTracker, app *App, 
 	}
 	if d.findings.Failed() {
 		if c.Denies() {
-			app.report(finding.At(object.Position{}, "Constraint %s binds it, and cannot be used: %s", d.GetName(), d.findings.Summary()))
+			app.report(finding.At(object.Position{}, "Constraint %s binds it, and cannot be used: %s", d.name, d.findings.Summary()))
 		}
 		return
 	}
 	objects := app.Objects
-	if len(objects) == 0 {
+	if objects.Len() == 0 {
 		return
 	}
 	findings, err := verdicts.Get(ctx, verdictKey{c, app.checked}, pending.policyFor(app), func(ctx context.Context) (findings finding.List) {
-		for _, o := range objects {
+		for _, o := range objects.All() {
 			if c.Selects(o) {
 				findings = append(findings, c.Check(ctx, o)...)
 			}
@@ -114,7 +122,7 @@ func evaluateConstraint(ctx context.Context, pending *pendingTracker, app *App, 
 	case errors.Is(err, background.ErrPending):
 		pending.markPending(app)
 	case err != nil:
-		app.report(finding.In(app.Declaration, nil, "Constraint %s: %v", d.GetName(), err))
+		app.report(finding.In(app.Declaration(), nil, "Constraint %s: %v", d.name, err))
 	default:
 		app.report(findings...)
 	}

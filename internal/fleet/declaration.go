@@ -2,16 +2,17 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/argoproj/gitops-engine/pkg/sync/syncwaves"
 
 	"github.com/reconciler/reconciler/internal/base/glob"
 	"github.com/reconciler/reconciler/internal/base/isolate"
-	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/fleet/appset"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
@@ -27,8 +28,9 @@ import (
 // declaration is a parsed object that the reconciler acts on itself instead of applying it, such as an Application or an AppProject.
 // Exactly one of application, set, project, root, constraint and plugin is set, unless the kind is unknown.
 type declaration struct {
-	object.Object
-	// key and name are cached from the object. digest is set only for an Application.
+	object.Packed
+	// key, name and wave are cached from the object. digest is set only for an Application.
+	wave         int
 	key          object.Key
 	name, digest string
 	application  *api.Application
@@ -62,55 +64,75 @@ func resembles(word string, names ...string) bool {
 	return found
 }
 
-func newDeclaration(o object.Object, findings finding.List) *declaration {
-	return &declaration{Object: o, key: o.Key(), name: o.GetName(), findings: findings}
+func newDeclaration(packed object.Packed, o object.Object, findings finding.List) *declaration {
+	return &declaration{Packed: packed, key: o.Key(), name: o.GetName(), wave: syncwaves.Wave(o.Unstructured), findings: findings}
 }
 
 // parser validates and decodes declarations.
 type parser struct {
 	validator *validate.Validator
 	workers   *isolate.Pool
-	generated memo.Map[generatedKey, *declaration]
-}
-
-type generatedKey struct {
-	set     *declaration
-	content string
+	// last is the previous load's fleet. An Application that is the same there is not validated again.
+	last atomic.Pointer[Fleet]
 }
 
 // parseGenerated parses an Application that a set has generated.
-func (p *parser) parseGenerated(ctx context.Context, set *declaration, app appset.Application) *declaration {
+func (p *parser) parseGenerated(ctx context.Context, set *Set, app appset.Application) *declaration {
+	o := app.Unpack()
 	if app.Findings.Failed() {
-		d := newDeclaration(app.Object, app.Findings)
-		d.decodeApplication()
+		d := newDeclaration(app.Packed, o, app.Findings)
+		d.decodeApplication(o)
 		return d
 	}
-	o := app.Object
-	content, _ := json.Marshal(o.Object) // cannot fail: the object was decoded from JSON
-	return p.generated.Get(generatedKey{set, string(content)}, func() *declaration { return p.parse(ctx, withSecretsOf(set, o)) })
+	if len(set.secrets) == 0 {
+		return p.parse(ctx, app.Packed, o)
+	}
+	o = withSecrets(o, set.secrets)
+	return p.parse(ctx, object.Pack(o), o)
 }
 
-func (d *declaration) decodeApplication() {
-	d.application = object.Decode[api.Application](d.Object)
-	if dry, found := object.At("spec", "sourceHydrator", "drySource").Get(d.Object.Object); found {
+// unchanged returns the declaration of an Application that the last load found valid with the same content, or nil.
+func (p *parser) unchanged(packed object.Packed, o object.Object) *declaration {
+	last := p.last.Load()
+	if last == nil {
+		return nil
+	}
+	app := last.App(instanceName(o.Key(), last.ArgoNamespace))
+	if app == nil || app.declaration.application == nil || len(app.declaration.findings) > 0 || !app.declaration.SameContent(packed) {
+		return nil
+	}
+	d := *app.declaration
+	d.Packed = packed // its lines may have moved
+	return &d
+}
+
+func (d *declaration) position() object.Position { return d.Origin.Locate(nil) }
+
+func (d *declaration) decodeApplication(o object.Object) {
+	d.application = object.Decode[api.Application](o)
+	if dry, found := object.At("spec", "sourceHydrator", "drySource").Get(o.Object); found {
 		written, _ := dry.(map[string]any)
 		d.application.Spec.Source, d.application.Spec.Sources = *object.Decode[api.Source](object.New(written, d.Origin)), nil
 	}
 	d.digest = digestOf(d.application)
 }
 
-func (p *parser) parse(ctx context.Context, o object.Object) *declaration {
-	d := newDeclaration(o, slices.Concat(p.validator.Declaration(o), validate.UnreadAnnotations(o)))
+// parse validates an object, which it is given both packed and decoded.
+func (p *parser) parse(ctx context.Context, packed object.Packed, o object.Object) *declaration {
+	if d := p.unchanged(packed, o); d != nil {
+		return d
+	}
+	d := newDeclaration(packed, o, slices.Concat(p.validator.Declaration(o), validate.UnreadAnnotations(o)))
 	switch o.GetAPIVersion() + " " + o.GetKind() {
 	case api.ArgoVersion + " Application":
-		d.decodeApplication()
-		d.checkApplication()
+		d.decodeApplication(o)
+		d.checkApplication(o)
 	case api.ArgoVersion + " ApplicationSet":
 		d.set = object.Decode[api.ApplicationSet](o)
 	case api.ArgoVersion + " " + pluginKind:
 		d.plugin = true
 	case api.ArgoVersion + " AppProject":
-		d.parseProject(object.Decode[api.AppProject](o))
+		d.parseProject(o)
 	case api.OwnVersion + " " + constraintKind:
 		var problems finding.List
 		d.constraint, problems = constraint.Compile(ctx, o, *object.Decode[constraint.Declared](o), p.workers)
@@ -123,10 +145,10 @@ func (p *parser) parse(ctx context.Context, o object.Object) *declaration {
 }
 
 func (d *declaration) fail(path object.Path, message, fix string) {
-	d.findings = append(d.findings, finding.In(d.Object, path, "%s", message).WithFix("%s", fix))
+	d.findings = append(d.findings, finding.In(d.Unpack(), path, "%s", message).WithFix("%s", fix))
 }
 
-func (d *declaration) checkApplication() {
+func (d *declaration) checkApplication(o object.Object) {
 	spec := d.application.Spec
 	valid := !d.findings.Failed()
 	if valid && spec.AllSources()[0].RepoURL == "" {
@@ -139,7 +161,7 @@ func (d *declaration) checkApplication() {
 	var problems finding.List
 	d.ignore, problems = IgnoreRules(spec)
 	for _, f := range problems {
-		d.findings = append(d.findings, relocate(d.Object, object.At("spec"), f))
+		d.findings = append(d.findings, relocate(o, object.At("spec"), f))
 	}
 	if policy := spec.SyncPolicy; policy.ManagedNamespaceMetadata != nil && !policy.SyncOptions.Is("CreateNamespace") {
 		d.warn(object.At("spec", "syncPolicy", "managedNamespaceMetadata"), "has no effect", "add the sync option CreateNamespace=true")
@@ -149,7 +171,7 @@ func (d *declaration) checkApplication() {
 			d.fail(object.At("metadata", "finalizers").Item(i, nil), "is not a finalizer of Argo CD's", fix)
 		}
 	}
-	d.findings = append(d.findings, validate.SyncOptions(d.Object, object.At("spec", "syncPolicy", "syncOptions"), spec.SyncPolicy.SyncOptions)...)
+	d.findings = append(d.findings, validate.SyncOptions(o, object.At("spec", "syncPolicy", "syncOptions"), spec.SyncPolicy.SyncOptions)...)
 }
 
 func (d *declaration) warn(path object.Path, message, fix string) {
@@ -205,8 +227,8 @@ func badFinalizer(finalizer string) (fix string, bad bool) {
 	return finding.Suggest(finalizer, valid, "write "+name), bad
 }
 
-func (d *declaration) parseProject(declared *api.AppProject) {
-	project, problems := NewProject(d.GetName(), declared.Spec)
+func (d *declaration) parseProject(o object.Object) {
+	project, problems := NewProject(d.name, object.Decode[api.AppProject](o).Spec)
 	for _, p := range problems {
 		at := object.At("spec", "syncWindows").Item(p.Index, nil).Field(p.Field)
 		if slices.ContainsFunc(d.findings, func(f finding.Finding) bool { return f.Field == at.String() }) {
@@ -218,16 +240,16 @@ func (d *declaration) parseProject(declared *api.AppProject) {
 			d.fail(at, p.Message, p.Fix)
 		}
 	}
-	spec, _ := d.Object.Object["spec"].(map[string]any)
+	spec, _ := o.Object["spec"].(map[string]any)
 	for field, value := range spec {
 		if field != "description" && field != "syncWindows" && field != "roles" {
 			d.checkPatterns(value, object.At("spec", field))
 		}
 	}
 	var warnings finding.List
-	project.Roles, warnings = rbac.ReadRoles(d.Object)
+	project.Roles, warnings = rbac.ReadRoles(o)
 	d.findings = append(d.findings, warnings...)
-	project.declaration, project.Findings = d.Object, d.findings
+	project.declaration, project.Findings = o, d.findings
 	d.project = project
 }
 
@@ -264,12 +286,8 @@ func isPattern(text, field string) bool {
 	return err == nil
 }
 
-// withSecretsOf marks as sensitive the fields of a generated Application that may come from encrypted values in its ApplicationSet.
-func withSecretsOf(set *declaration, generated object.Object) object.Object {
-	secrets := object.SecretValues(set.Unstructured)
-	if len(secrets) == 0 {
-		return generated
-	}
+// withSecrets marks as sensitive the fields of a generated Application that may come from encrypted values in its ApplicationSet.
+func withSecrets(generated object.Object, secrets []string) object.Object {
 	paths := taint.Holders(generated.Object, secrets)
 	// A template can transform a secret, as with b64enc, so that searching for it fails.
 	// So also mark all source settings, such as Helm values.

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/argoproj/gitops-engine/pkg/sync/syncwaves"
-
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/object"
 )
@@ -20,7 +18,7 @@ func checkDependencies(f *Fleet, pending *pendingTracker, offline bool) {
 				if f.Partial {
 					fix += " (another error may be hiding it)"
 				}
-				unknown := finding.In(app.Declaration, at, "no application is named %q", name).WithFix("%s", fix)
+				unknown := finding.In(app.Declaration(), at, "no application is named %q", name).WithFix("%s", fix)
 				if f.Unevaluated && offline {
 					unknown.Severity = finding.Warning
 				}
@@ -30,7 +28,7 @@ func checkDependencies(f *Fleet, pending *pendingTracker, offline bool) {
 				}
 			} else if chain := dependencyPath(f, name, app.Name, map[string]bool{}); chain != nil {
 				cycle := strings.Join(append([]string{app.Name}, chain...), " → ")
-				app.report(finding.In(app.Declaration, at, "is a cycle: %s", cycle).WithFix("remove one of its links"))
+				app.report(finding.In(app.Declaration(), at, "is a cycle: %s", cycle).WithFix("remove one of its links"))
 			}
 		}
 	}
@@ -64,11 +62,11 @@ func orderWaves(f *Fleet) {
 		if byParent[app.Parent] == nil {
 			byParent[app.Parent] = map[int][]*App{}
 		}
-		declaration := app.Declaration
+		declaration := app.declaration
 		if app.Set != nil { // a generated application takes the sync wave of its ApplicationSet
-			declaration = app.Set.declaration.Object
+			declaration = app.Set.declaration
 		}
-		wave := syncwaves.Wave(declaration.Unstructured)
+		wave := declaration.wave
 		byParent[app.Parent][wave] = append(byParent[app.Parent][wave], app)
 	}
 	for _, waves := range byParent {

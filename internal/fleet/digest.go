@@ -1,14 +1,12 @@
 package fleet
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -36,24 +34,36 @@ func syncDigest(app *App, placed []object.Object) string {
 }
 
 // Fingerprint returns a hash of everything that the root declares. It is the same for a commit and for a clean checkout of that commit.
-func (f *Fleet) Fingerprint() string { return f.fingerprint() }
+// Until the fleet is finished it is a hash of the commits, so that replicas agree however far each has come.
+func (f *Fleet) Fingerprint() string { return f.fingerprint }
+
+const chunkSize = 256
+
+func hashChunk(apps []*App) digest.Sum {
+	var text []byte
+	for _, app := range apps {
+		for _, part := range app.Fingerprint() {
+			text = append(append(text, part...), 0)
+		}
+	}
+	return digest.Of(text)
+}
 
 func (f *Fleet) computeFingerprint() string {
 	hash := sha256.New()
-	text := bufio.NewWriter(hash)
-	fmt.Fprintln(text, f.Identity, f.hasErrors, f.Config.Digest, f.Root.Fingerprint())
-	for _, app := range f.Apps {
-		for _, part := range app.Fingerprint() {
-			_, _ = text.WriteString(part) // writing to a hash cannot fail
-			_ = text.WriteByte(0)
-		}
+	fmt.Fprintln(hash, f.Identity, f.hasErrors, f.Config.Digest, f.Root.Fingerprint())
+	if f.Unfinished() {
+		fmt.Fprintln(hash, f.heads.commits())
+		return fmt.Sprintf("%x", hash.Sum(nil))
+	}
+	for _, chunk := range f.chunks {
+		hash.Write(chunk[:])
 	}
 	projects := map[string]string{}
 	for name, project := range f.Projects {
 		projects[name] = project.fingerprint()
 	}
-	fmt.Fprintln(text, projects) // fmt sorts a map's keys, so the hash is stable
-	_ = text.Flush()
+	fmt.Fprintln(hash, projects) // fmt sorts a map's keys, so the hash is stable
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
@@ -63,7 +73,7 @@ type Fingerprint [8]string
 // Fingerprint returns a value that changes with the application's objects, its Application spec and its project.
 func (a *App) Fingerprint() Fingerprint {
 	to := a.Spec.Destination
-	return Fingerprint{a.specDigest, to.Name, to.Server, a.Name, a.Digest, strings.Join(a.After, " "), strconv.FormatBool(a.Failed()), a.Project.fingerprint()}
+	return Fingerprint{a.specDigest, to.Name, to.Server, a.Name, a.Digest, a.afterDigest, strconv.FormatBool(a.Failed()), a.Project.fingerprint()}
 }
 
 // SameParentage reports whether two applications have the same parent, set, rollout step and cluster.

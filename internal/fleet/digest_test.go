@@ -54,7 +54,7 @@ func TestDigestFollowsSecretValues(t *testing.T) {
 	if digestOf(t, f, "a") == before {
 		t.Error("a new value left the digest as it was")
 	}
-	if got := f.App("a").Objects[0].Object["stringData"].(map[string]any)["password"]; got != "new" {
+	if got := f.App("a").Objects.At(0).Object["stringData"].(map[string]any)["password"]; got != "new" {
 		t.Errorf("the value to apply is %q", got)
 	}
 }

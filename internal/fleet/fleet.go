@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/base/isolate"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/destination"
@@ -40,13 +41,22 @@ type Fleet struct {
 	// Findings holds the findings that belong to no single application.
 	Findings    finding.List
 	constraints []object.Object
-	fingerprint func() string
+	// heads holds the revisions that the applications' sources are at. An App may come from an earlier fleet, so ask CommitOf and Reads.
+	heads heads
+	// layout is shared with the fleets that updates make from this one. It is nil for a fleet that was rebuilt from records.
+	layout *layout
+	// queued names, in order, the applications that a commit may have changed, and that no update has rendered yet.
+	queued []string
+	// chunks holds a hash for each chunkSize applications, so that an update hashes few again.
+	chunks      []digest.Sum
+	fingerprint string
 	usedFiles   func() map[[2]string]bool
 	// Partial says that applications may be missing from Apps.
 	// Either a declaration was rejected, or an application that may declare others has failed to render or is still rendering.
 	Partial bool
 	// incompleteParents lists the parents of the applications that may be missing.
 	incompleteParents []*App
+	isIncomplete      map[*App]bool
 	// hasErrors says that applications may be missing because of an error. Unlike Partial, it does not depend on how fast renders finish.
 	hasErrors bool
 	pending   []Pending
@@ -54,7 +64,7 @@ type Fleet struct {
 	Unevaluated bool
 }
 
-// App is an application, ready to be planned.
+// App is an application, ready to be planned. Successive fleets share the applications that have not changed.
 type App struct {
 	// Name is the Application's name. As in Argo CD, it is NAMESPACE_NAME for an Application outside Argo CD's namespace.
 	Name string
@@ -62,9 +72,6 @@ type App struct {
 	// Parent is the application that declares this one. It is nil for the root application.
 	Parent  *App
 	Project *Project // nil if the project is not declared
-	Commit  object.Commit
-	// Reads holds the result of fetching each source.
-	Reads []Read
 	// Cluster is the destination cluster, or zero if no such cluster is known. Site then still holds the name that the Application gave.
 	Cluster destination.Cluster
 	Site    object.Site
@@ -77,13 +84,15 @@ type App struct {
 	Set   *Set
 	Step  int
 	After []string
+	// afterDigest identifies After, which may be long.
+	afterDigest string
 	// EarlierWaves names the applications of the same parent that are in earlier sync waves, and that this one waits for.
 	// LeadsWave says that applications in a later wave wait for this one.
 	EarlierWaves []string
 	LeadsWave    bool
 
 	// Objects holds what is to be applied, hooks included, in their final namespaces.
-	Objects []object.Object
+	Objects object.List
 	// RequiredCRDs maps each custom resource to its CRD, if the repository declares that CRD.
 	RequiredCRDs map[object.Key]object.Ref
 	// Digest is a hash of the objects, the destination and the sync options.
@@ -94,8 +103,13 @@ type App struct {
 	// PendingSince is set while a render runs in the background. The other fields then describe the previous render, if any.
 	PendingSince time.Time
 
-	// Declaration is the Application object. For the root application, it is the Root object or an empty placeholder.
-	Declaration    object.Object
+	// declaration is nil for an application that was rebuilt from its record.
+	declaration *declaration
+	// declaredFindings counts the first Findings, which concern the declaration and not the render.
+	declaredFindings int
+	// commit and reads are as of the load that made this App.
+	commit         object.Commit
+	reads          []Read
 	rendered       *rendering
 	provenance     *provenance
 	renderFindings finding.List
@@ -122,6 +136,15 @@ type Read struct {
 	Commit     string
 	CommitTime time.Time
 	Err        error
+	key        repositoryKey
+}
+
+// Declaration returns the Application object. For the root application, it is the Root object or an empty placeholder.
+func (a *App) Declaration() object.Object {
+	if a.declaration == nil {
+		return object.Packed{}.Unpack()
+	}
+	return a.declaration.Unpack()
 }
 
 // SecretFields returns the fields of an object that argocd-cm says to mask.
@@ -147,15 +170,15 @@ func (a *App) Pending() bool { return !a.PendingSince.IsZero() }
 // Empty reports whether the application declares nothing at all, apart from a Root object.
 func (a *App) Empty() bool {
 	if a.rendered == nil {
-		return len(a.Objects) == 0
+		return a.Objects.Len() == 0
 	}
-	return !slices.ContainsFunc(a.rendered.Objects, func(o object.Object) bool { return !isDeclaration(o) || o.GetKind() != "Root" })
+	return a.rendered.empty
 }
 
 // MayDeclare reports whether a failed application may declare an object of this name, although Objects lacks it.
 // That is so if a broken file mentions the name, or if the project forbids an object of that name.
 func (a *App) MayDeclare(name string) bool {
-	return (a.rendered != nil && a.rendered.Mentions(name)) || (a.checked != nil && a.checked.refused[name])
+	return (a.rendered != nil && a.rendered.Mentions(name)) || (a.checked != nil && slices.Contains(a.checked.refused, name))
 }
 
 // SameInputs reports whether two applications have the same sources and read the same files, even if a render failed.
@@ -208,17 +231,21 @@ func (f *Fleet) report(findings ...finding.Finding) { f.Findings = append(f.Find
 
 // App returns the application of that name, or nil.
 func (f *Fleet) App(name string) *App {
-	if i, found := slices.BinarySearchFunc(f.Apps, name, func(a *App, name string) int { return cmp.Compare(a.Name, name) }); found {
+	if i, found := f.position(name); found {
 		return f.Apps[i]
 	}
 	return nil
+}
+
+func (f *Fleet) position(name string) (int, bool) {
+	return slices.BinarySearchFunc(f.Apps, name, func(a *App, name string) int { return cmp.Compare(a.Name, name) })
 }
 
 // Declarations returns the objects that the reconciler acts on itself instead of applying them: the Root,
 // AppProjects, ApplicationSets, Constraints and the selected Applications.
 func (f *Fleet) Declarations(selected func(app string) bool) []object.Object {
 	all := slices.Clone(f.constraints)
-	if root := f.Root.Declaration; root.Unstructured != nil && root.GetKind() == "Root" && root.GetAPIVersion() != "" {
+	if root := f.Root.Declaration(); root.GetKind() == "Root" && root.GetAPIVersion() != "" {
 		all = append(all, root)
 	}
 	for _, p := range f.Projects {
@@ -227,11 +254,11 @@ func (f *Fleet) Declarations(selected func(app string) bool) []object.Object {
 		}
 	}
 	for _, set := range f.Sets {
-		all = append(all, set.declaration.Object)
+		all = append(all, set.object)
 	}
 	for _, app := range f.Apps {
 		if app.Parent != nil && selected(app.Name) {
-			all = append(all, app.Declaration)
+			all = append(all, app.Declaration())
 		}
 	}
 	return all

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/reconciler/reconciler/internal/base/background"
 	"github.com/reconciler/reconciler/internal/base/giturl"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
@@ -76,16 +74,7 @@ func (g *graph) render(ctx context.Context, app *App) {
 	if g.skip(app) {
 		return
 	}
-	rendered, sources, err := g.renderer.renderApp(ctx, app, g.pending.policyFor(app))
-	app.rendered = rendered
-	switch {
-	case errors.Is(err, background.ErrPending):
-		g.pending.keepLastRender(app, sources)
-	case err != nil:
-		app.report(finding.In(app.Declaration, nil, "%v", err))
-	default:
-		g.renderer.record(app, sources)
-	}
+	g.renderer.render(ctx, app, g.pending)
 }
 
 // list sets the fleet's Apps, and gives each application its final project.
@@ -105,8 +94,9 @@ func (g *graph) declare(ctx context.Context, parents []*App) (added []*App) {
 	for _, parent := range parents {
 		g.declareProjects(parent)
 	}
+	clusters := g.fleet.Config.Clusters.Registered()
 	for name, p := range g.projects {
-		g.fleet.Projects[name] = resolveProject(p, g.projects, g.fleet.Config)
+		g.fleet.Projects[name] = resolveProject(p, g.projects, clusters, g.fleet.Config)
 	}
 	var sets []*Set
 	for _, parent := range parents {
@@ -175,8 +165,8 @@ func (g *graph) failIfHidden() {
 
 func (r *rendering) mayHideDefaultProject() bool {
 	return slices.ContainsFunc(r.Unparsed, mayHoldDefaultProject) || slices.ContainsFunc(r.declarations, func(d *declaration) bool {
-		isProject := d.application == nil && resembles(d.GetKind(), "AppProject")
-		return isProject && (d.GetName() == "" || (d.GetName() == api.DefaultProject && d.project == nil))
+		isProject := d.application == nil && resembles(d.key.Kind, "AppProject")
+		return isProject && (d.name == "" || (d.name == api.DefaultProject && d.project == nil))
 	})
 }
 
@@ -203,12 +193,12 @@ func (a *App) declarations() []*declaration {
 func (g *graph) declareApps(parent *App) (added []*App) {
 	for _, d := range parent.declarations() {
 		switch {
-		case d.project != nil, d.constraint != nil, d.set != nil && d.GetName() != "":
-		case d.root != nil && (parent == g.fleet.Root || sameContent(d.Object, g.fleet.Root.Declaration)):
+		case d.project != nil, d.constraint != nil, d.set != nil && d.name != "":
+		case d.root != nil && (parent == g.fleet.Root || d.SameContent(g.fleet.Root.declaration.Packed)):
 		case d.plugin:
 			parent.report(d.findings...)
 		case d.root != nil:
-			misplaced := finding.In(d.Object, nil, "is not in the root folder").WithFix("remove it, or run reconciler on its folder")
+			misplaced := finding.In(d.Unpack(), nil, "is not in the root folder").WithFix("remove it, or run reconciler on its folder")
 			g.refuse(parent, append(finding.List{misplaced}, d.findings...)...)
 		case d.application == nil || d.name == "":
 			g.refuse(parent, d.findings...)
@@ -230,7 +220,7 @@ func (g *graph) declareApp(parent *App, d *declaration, set *Set) *App {
 		earlier = nil
 	}
 	switch refusal := g.admission.checkDeclaration(parent, d); {
-	case earlier != nil && sameContent(earlier.Declaration, d.Object):
+	case earlier != nil && earlier.declaration.SameContent(d.Packed):
 	case refusal.Failed() && set != nil:
 		set.Findings = append(set.Findings, refusal...)
 		set.generated.Complete = false
@@ -238,11 +228,11 @@ func (g *graph) declareApp(parent *App, d *declaration, set *Set) *App {
 		g.refuse(parent, refusal...)
 	case earlier != nil && (earlier.Parent == parent || (set != nil && g.fleet.Trusts(parent))):
 		g.fleet.markChildrenFailed(parent)
-		earlier.report(declaredTwice(d, earlier.Declaration))
+		earlier.report(declaredTwice(d, earlier.Declaration()))
 	case earlier != nil:
-		g.refuse(parent, declaredTwice(d, earlier.Declaration))
+		g.refuse(parent, declaredTwice(d, earlier.Declaration()))
 	default:
-		app := &App{Name: name, Application: *d.application, Parent: parent, Set: set, Ignore: d.ignore, Declaration: d.Object, specDigest: d.digest}
+		app := &App{Name: name, Application: *d.application, Parent: parent, Set: set, Ignore: d.ignore, declaration: d, specDigest: d.digest}
 		app.report(d.findings...)
 		g.locate(app)
 		g.add(app)
@@ -267,7 +257,7 @@ func (g *graph) locate(app *App) {
 	cluster, err := g.fleet.Config.Clusters.Resolve(*to)
 	if err != nil {
 		app.Site.Cluster = giturl.Redact(to.Cluster())
-		app.report(finding.In(app.Declaration, object.At("spec", "destination"), "%v", err))
+		app.report(finding.In(app.Declaration(), object.At("spec", "destination"), "%v", err))
 		return
 	}
 	app.Cluster, app.Site = cluster, cluster.Site
@@ -290,10 +280,10 @@ func instanceName(declared object.Key, argoNamespace string) string {
 func sameContent(a, b object.Object) bool { return reflect.DeepEqual(a.Object, b.Object) }
 
 func declaredTwice(d *declaration, first object.Object) finding.Finding {
-	if d.Position() == first.Position() && d.application != nil {
-		return finding.In(d.Object, nil, "is generated twice, differently").WithFix("give each row a name of its own")
+	if d.position() == first.Position() && d.application != nil {
+		return finding.In(d.Unpack(), nil, "is generated twice, differently").WithFix("give each row a name of its own")
 	}
-	return finding.In(d.Object, nil, "is declared differently at %s", first.Position()).WithFix("keep one, or rename one")
+	return finding.In(d.Unpack(), nil, "is declared differently at %s", first.Position()).WithFix("keep one, or rename one")
 }
 
 func (a *App) depth() int {
@@ -308,15 +298,15 @@ func (g *graph) declareProjects(parent *App) {
 		if d.project == nil {
 			continue
 		}
-		earlier := g.projects[d.GetName()]
+		earlier := g.projects[d.name]
 		switch refusal := g.admission.checkDeclaration(parent, d); {
-		case earlier != nil && sameContent(earlier.declaration, d.Object):
+		case earlier != nil && sameContent(earlier.declaration, d.Unpack()):
 		case refusal.Failed():
 			parent.report(refusal...)
 		case earlier != nil:
 			parent.report(declaredTwice(d, earlier.declaration))
 		default:
-			g.projects[d.GetName()] = d.project
+			g.projects[d.name] = d.project
 			g.fleet.report(d.findings...)
 		}
 	}

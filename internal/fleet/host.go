@@ -97,13 +97,13 @@ func (h host) Repository(ctx context.Context, url, revision string) (*source.Sna
 	if !h.Permits(url) {
 		return nil, fmt.Errorf("project %s does not permit %s; see its sourceRepos", h.app.ProjectName(), giturl.Redact(url))
 	}
-	return h.renderer.repos.opener(h.project).Open(ctx, url, revision)
+	// The result is cached for other renders, so cancelling this render must not cancel the fetch.
+	return h.renderer.repos.open(context.WithoutCancel(ctx), h.project, url, revision)
 }
 
 func (h host) Ref(ctx context.Context, name string) (*source.Snapshot, error) {
 	for _, from := range h.app.Spec.AllSources() {
 		if from.Ref == name {
-			// The result is cached for other renders, so cancelling this render must not cancel the fetch.
 			return h.renderer.repos.open(context.WithoutCancel(ctx), h.project, from.RepoURL, revisionOf(&from))
 		}
 	}
@@ -132,9 +132,7 @@ func (h host) Chart(ctx context.Context, ref charts.Ref) (*charts.Archive, error
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := h.policy.Bound(ctx)
-	defer cancel()
-	return h.renderer.cache.charts.Chart(ctx, ref, access)
+	return h.renderer.outside.chart(ctx, h.policy, ref, access)
 }
 
 func (h host) Download(ctx context.Context, url string) ([]byte, error) {
@@ -142,9 +140,7 @@ func (h host) Download(ctx context.Context, url string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := h.policy.Bound(ctx)
-	defer cancel()
-	return h.renderer.cache.charts.File(ctx, url, access)
+	return h.renderer.outside.download(ctx, h.policy, url, access)
 }
 
 func (h host) Read(ctx context.Context, ref object.Ref) ([]*unstructured.Unstructured, error) {
@@ -205,7 +201,7 @@ func (h host) unlessDenied(err error) error {
 }
 
 // Keys returns the SOPS keys of the application's project.
-func (h host) Keys(context.Context) (keys env.Keys, _ error) {
+func (h host) Keys(ctx context.Context) (keys env.Keys, _ error) {
 	declared := cmp.Or(h.project.Spec.SOPS, &api.SOPS{})
 	keys.Shared = h.project.sharesKeys()
 	if declared.SecretRef.Name == "" {
@@ -214,7 +210,7 @@ func (h host) Keys(context.Context) (keys env.Keys, _ error) {
 		}
 		return keys, nil
 	}
-	secret, found := h.renderer.config.find("Secret", declared.SecretRef.Name)
+	secret, found := h.renderer.argo.named(ctx, "Secret", declared.SecretRef.Name).find("Secret", declared.SecretRef.Name)
 	switch {
 	case !found && keys.Shared:
 		return keys, nil

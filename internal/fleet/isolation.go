@@ -127,7 +127,8 @@ func (f *Fleet) markChildrenFailed(parent *App) {
 // markChildrenUnknown records that a parent may declare more applications than the fleet has.
 func (f *Fleet) markChildrenUnknown(parent *App) {
 	f.Partial = true
-	if !slices.Contains(f.incompleteParents, parent) {
+	if !f.isIncomplete[parent] {
+		f.isIncomplete[parent] = true
 		f.incompleteParents = append(f.incompleteParents, parent)
 	}
 }

@@ -191,7 +191,7 @@ func errorsOf(t *testing.T, files map[string]string, limits isolate.Limits) stri
 	}
 	r := openRepo(t, dir, options)
 	f := r.load()
-	if other := f.App("other"); len(other.Objects) != 1 {
+	if other := f.App("other"); other.Objects.Len() != 1 {
 		t.Errorf("the other application: %s", other.Findings.Summary())
 	}
 	renders := r.loader.Renders()

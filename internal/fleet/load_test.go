@@ -26,8 +26,8 @@ func TestQuickstartLoadsCleanly(t *testing.T) {
 	}
 	monday := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 	for _, app := range f.Apps {
-		if len(app.Findings) > 0 || len(app.Objects) != 3 {
-			t.Errorf("%s has %d objects, and the findings %v", app.Name, len(app.Objects), app.Findings)
+		if len(app.Findings) > 0 || app.Objects.Len() != 3 {
+			t.Errorf("%s has %d objects, and the findings %v", app.Name, app.Objects.Len(), app.Findings)
 		}
 		held := 0
 		for hour := range 7 * 24 {
@@ -52,7 +52,7 @@ func contents(t *testing.T, f *fleet.Fleet) []map[string]any {
 		if len(app.Findings) > 0 {
 			t.Errorf("%s: %v", app.Name, app.Findings)
 		}
-		for _, o := range app.Objects {
+		for _, o := range app.Objects.All() {
 			all = append(all, o.Object)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	goruntime "runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/background"
 	"github.com/reconciler/reconciler/internal/base/isolate"
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet/appset"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/kinds"
@@ -62,6 +64,8 @@ type Options struct {
 type Sources interface {
 	Root(ctx context.Context) (*source.Snapshot, error)
 	For(scope source.Scope) source.Opener
+	// KeepAll says that the repositories which were not opened this time are still in use.
+	KeepAll()
 }
 
 // Loader loads one root repeatedly, and caches the work that did not change.
@@ -79,6 +83,11 @@ type Loader struct {
 	// last is the previous load's fleet, whose results are reused while a render is pending.
 	// A Fleet must never point to its predecessor, even indirectly, or all earlier fleets would stay in memory.
 	last *Fleet
+	// readers finds the applications of last by the files that they read.
+	readers tags.Index
+	// mustReload says that the next load may not be an update.
+	mustReload bool
+	inBatches  bool
 }
 
 // NewLoader returns a loader for one root.
@@ -89,7 +98,7 @@ func NewLoader(root source.Root, scheme *runtime.Scheme, options Options) (*Load
 	}
 	scheduler := background.NewScheduler(goruntime.GOMAXPROCS(0), options.Changed)
 	return &Loader{
-		options: options, root: root, validator: validator,
+		options: options, root: root, validator: validator, readers: tags.New(),
 		configs:  configCache{assumed: configObjects{}},
 		parser:   &parser{validator: validator, workers: options.Tools.Workers},
 		renders:  newRenderCache(scheme, scheduler, options),
@@ -108,6 +117,15 @@ func (l *Loader) Save() { l.renders.results.Save() }
 // Renders returns how many renders the loader has started. Cache hits do not count.
 func (l *Loader) Renders() int64 { return l.renders.results.Renders() }
 
+// Visits returns how many times the loads have looked at an application, whether or not they had to render it.
+func (l *Loader) Visits() int64 { return l.renders.visits.Load() }
+
+// Reload makes the next load visit every application, and drop what the caches no longer need.
+func (l *Loader) Reload() { l.mustReload = true }
+
+// UseBatches lets a load return before it has rendered all that a commit changes. See Fleet.Unfinished.
+func (l *Loader) UseBatches() { l.inBatches = true }
+
 // Refresh makes the next load query the Git providers and plugins of ApplicationSet generators again. It reports whether any is in use.
 // It is safe to call during a load.
 func (l *Loader) Refresh() bool { return l.expander.Refresh() }
@@ -122,6 +140,8 @@ func (e *RootError) Error() string { return "the root cannot be read: " + e.Find
 
 // Load builds the fleet. Errors within an application are reported in its
 // Findings. If Load itself fails, nothing is known about the root.
+//
+// A loader with Options.Changed first tries to update its last fleet; see update.go. If nothing has changed, it returns that same fleet.
 func (l *Loader) Load(ctx context.Context, sources Sources, live *Live) (*Fleet, error) {
 	return l.load(ctx, sources, live, nil)
 }
@@ -133,16 +153,68 @@ func (l *Loader) load(ctx context.Context, sources Sources, live *Live, only []s
 		return nil, err
 	}
 	l.expander.Begin()
-	defer l.sweep()
-	g, err := l.discover(ctx, sources, snapshot, live, only)
+	defer l.renders.charts.Sweep()
+	in := inputs{sources: sources, root: snapshot, live: live}
+	in.waits = waitPolicy{waitsForAll: l.options.Changed == nil, isFirstLoad: l.last == nil, deadline: time.Now().Add(background.SlowAfter)}
+	f := l.update(ctx, in)
+	if f == nil {
+		l.mustReload = true // the sweep may drop what the last fleet needs
+		f, err = l.loadAll(ctx, in, only)
+	}
 	if err != nil {
 		return nil, err
 	}
-	f, pending := g.fleet, g.pending
-	schemas := sync.OnceValue(func() *validate.Providers { return l.validator.Providers(snapshot.View(), l.root.Dir) })
+	if err := ctx.Err(); err != nil {
+		l.mustReload = true
+		return nil, fmt.Errorf("read the root: %w", err)
+	}
+	if l.options.Changed != nil {
+		l.indexReaders(f)
+	}
+	l.last, l.mustReload = f, len(only) > 0
+	l.parser.last.Store(f)
+	if f.Unfinished() {
+		l.options.Changed()
+	}
+	return f, nil
+}
+
+// inputs is what one load reads.
+type inputs struct {
+	sources Sources
+	root    *source.Snapshot
+	live    *Live
+	waits   waitPolicy
+}
+
+// newRenderer returns a renderer that notes in observed what it reads outside Git.
+func (l *Loader) newRenderer(in inputs, observed *observations) *renderer {
+	config := l.configs.get(in.live)
+	world := &outside{live: in.live, objects: l.configs.objects(in.live), charts: l.renders.charts, waits: in.waits, observed: observed}
+	repos := &repositories{
+		root: l.root, sources: in.sources, credentials: config.Credentials, options: &l.options, waits: in.waits,
+		heads: heads{rootKey(): {snapshot: in.root}},
+	}
+	return &renderer{
+		cache: l.renders, parser: l.parser, repos: repos, options: &l.options, config: config,
+		live: world.observedLive(), outside: world, argo: argoNamespace{config, world},
+	}
+}
+
+// loadAll runs every stage for every application.
+func (l *Loader) loadAll(ctx context.Context, in inputs, only []string) (*Fleet, error) {
+	defer l.sweep()
+	g, err := l.discover(ctx, in, only)
+	if err != nil {
+		return nil, err
+	}
+	f, pending, live := g.fleet, g.pending, g.renderer.live
+	schemaFiles := in.root.View()
+	schemas := sync.OnceValue(func() *validate.Providers { return l.validator.Providers(schemaFiles, l.root.Dir) })
 
 	forEach(f.Apps, g.admission.recheck)
-	l.checker.check(ctx, f, pending, live)
+	f.layout.definitions = definitionsOf(f.Apps)
+	l.checker.check(ctx, f, f.Apps, pending, live)
 	enforceConstraints(ctx, f, pending, g.all(), l.verdicts)
 	resolveSaaS(ctx, f, pending, live, &l.options, schemas)
 	checkReferences(ctx, f.Apps, live)
@@ -150,31 +222,31 @@ func (l *Loader) load(ctx context.Context, sources Sources, live *Live, only []s
 	orderWaves(f)
 	f.report(checkWindowNames(f, g.projects)...)
 	if l.options.FindUnused {
-		f.report(findUnused(f, snapshot.View(), l.root.Dir, l.options.Offline)...)
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("read the root: %w", err)
+		f.report(findUnused(f, in.root.View(), l.root.Dir, l.options.Offline)...)
 	}
 	pending.listPending()
-	l.last = f
+	f.layout.describe(f, schemaFiles)
+	for apps := range slices.Chunk(f.Apps, chunkSize) {
+		f.chunks = append(f.chunks, hashChunk(apps))
+	}
+	f.seal(g.renderer.repos.currentHeads())
 	return f, nil
 }
 
 // discover renders the root and every application below it.
 // If they declare other configuration than they were rendered with, such as a new argocd-cm, it starts over; see configCache.
-func (l *Loader) discover(ctx context.Context, sources Sources, snapshot *source.Snapshot, live *Live, only []string) (*graph, error) {
-	waits := waitPolicy{waitsForAll: l.options.Changed == nil, isFirstLoad: l.last == nil, deadline: time.Now().Add(background.SlowAfter)}
+func (l *Loader) discover(ctx context.Context, in inputs, only []string) (*graph, error) {
 	for range maxAttempts {
-		config := l.configs.get(live)
-		repos := &repositories{root: l.root, sources: sources, credentials: config.Credentials, options: &l.options, waits: waits}
-		renderer := &renderer{cache: l.renders, parser: l.parser, repos: repos, options: &l.options, config: config, live: live}
-		f, err := renderer.readRoot(ctx, snapshot)
+		observed := &observations{answers: map[question]observation{}}
+		renderer := l.newRenderer(in, observed)
+		repos := renderer.repos
+		f, err := renderer.readRoot(ctx, in.root)
 		if err != nil {
 			return nil, err
 		}
-		pending := &pendingTracker{waits: waits, fleet: f, last: l.last}
-		sets := &setGenerator{expander: l.expander, fleet: f, repos: repos, pending: pending, offline: live == nil, options: &l.options}
-		sets.stored = sync.OnceValues(func() ([]Member, error) { return live.Members(ctx, f.Identity) })
+		f.layout = &layout{observed: observed}
+		pending := &pendingTracker{waits: in.waits, fleet: f, last: l.last}
+		sets := &setGenerator{expander: l.expander, fleet: f, repos: repos, pending: pending, offline: in.live == nil, options: &l.options, outside: renderer.outside, argo: renderer.argo}
 		g := &graph{
 			fleet: f, renderer: renderer, sets: sets, pending: pending, admission: admission{f, repos}, only: only,
 			apps: map[string]*App{}, projects: map[string]*Project{}, defaultProject: f.Root.Project,
@@ -190,11 +262,9 @@ func (l *Loader) discover(ctx context.Context, sources Sources, snapshot *source
 // sweep drops the cache entries that this load did not use, and cancels their background work.
 func (l *Loader) sweep() {
 	l.renders.results.Sweep()
-	l.renders.charts.Sweep()
 	l.renders.combined.Sweep()
 	l.configs.configs.Sweep(nil)
-	l.configs.findings.Sweep(nil)
-	l.parser.generated.Sweep(nil)
+	l.configs.checked.Sweep(nil)
 	l.checker.results.Sweep()
 	l.verdicts.Sweep()
 	l.expander.Sweep()

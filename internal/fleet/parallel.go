@@ -11,23 +11,44 @@ import (
 	"github.com/reconciler/reconciler/internal/model/object"
 )
 
-// stallTimeout is how long forEach waits for any worker to make progress before it starts more workers.
+// stallTimeout is how long inParallel waits for any worker to make progress before it starts more workers.
 const stallTimeout = 20 * time.Millisecond
 
-// forEach calls work for every application in parallel. Most calls hit a cache, so it starts
-// one worker per core, and adds more only when all are blocked, for example on a slow server.
-// A panic becomes an error of the application that caused it.
+// forEach calls work for every application in parallel. A panic becomes an error of the application that caused it.
 func forEach(apps []*App, work func(*App)) {
+	inParallel(apps, func(app *App) {
+		if err := crash.Catch(func() { work(app) }); err != nil {
+			app.report(finding.At(object.Position{}, "%v", err))
+		}
+	})
+}
+
+// holdsForAll tests items in parallel, until one fails or panics.
+func holdsForAll[T any](items []T, holds func(T) bool) bool {
+	var failed atomic.Bool
+	inParallel(items, func(item T) {
+		passed := false
+		if !failed.Load() {
+			_ = crash.Catch(func() { passed = holds(item) }) // the full load that follows reports the panic
+		}
+		if !passed {
+			failed.Store(true)
+		}
+	})
+	return !failed.Load()
+}
+
+// inParallel calls work for every item. Most calls hit a cache, so it starts
+// one worker per core, and adds more only when all are blocked, for example on a slow server.
+func inParallel[T any](items []T, work func(T)) {
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	taken := make(chan struct{})
 	allTaken := sync.OnceFunc(func() { close(taken) })
 	run := func() {
-		for i := int(next.Add(1)); i <= len(apps); i = int(next.Add(1)) {
-			if err := crash.Catch(func() { work(apps[i-1]) }); err != nil {
-				apps[i-1].report(finding.At(object.Position{}, "%v", err))
-			}
+		for i := int(next.Add(1)); i <= len(items); i = int(next.Add(1)) {
+			work(items[i-1])
 		}
 		allTaken()
 	}
@@ -42,6 +63,6 @@ func forEach(apps []*App, work func(*App)) {
 			case <-time.After(stallTimeout):
 			}
 		}
-		more = min(2*more, len(apps))
+		more = min(2*more, len(items))
 	}
 }

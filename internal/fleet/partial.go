@@ -25,6 +25,6 @@ func (g *graph) skip(app *App) bool {
 	if len(g.only) == 0 || slices.Contains(g.only, app.Name) || mayConfigure {
 		return false
 	}
-	app.report(finding.In(app.Declaration, nil, "was not rendered"))
+	app.report(finding.In(app.Declaration(), nil, "was not rendered"))
 	return true
 }

@@ -89,14 +89,14 @@ func (t *pendingTracker) keepLastRender(app *App, sources []sourceRender) {
 	t.markPending(app)
 	for _, s := range sources {
 		if !env.IsPending(s.read.Err) {
-			app.Reads = append(app.Reads, s.read)
+			app.reads = append(app.reads, s.read)
 		}
 	}
 	if last := t.lastOf(app); last != nil {
 		app.rendered, app.provenance, app.renderFindings = last.rendered, last.provenance, last.renderFindings
-		app.Commit, app.Generated = last.Commit, last.Generated
-		if len(app.Reads) < len(sources) {
-			app.Reads = last.Reads
+		app.commit, app.Generated = last.commit, last.Generated
+		if len(app.reads) < len(sources) {
+			app.reads = last.reads
 		}
 		app.report(app.renderFindings...)
 	}

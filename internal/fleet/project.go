@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/glob"
 	"github.com/reconciler/reconciler/internal/model/api"
+	"github.com/reconciler/reconciler/internal/model/destination"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/policy/rbac"
@@ -225,9 +226,9 @@ func (p *Project) permitsSaaS(address string, globs func(api.SaaS) []string) boo
 }
 
 // resolveProject returns a project extended with its project-scoped clusters and its global projects.
-func resolveProject(p *Project, declared map[string]*Project, config *Config) *Project {
+func resolveProject(p *Project, declared map[string]*Project, clusters []destination.Cluster, config *Config) *Project {
 	spec, findings, extended := p.Spec, p.Findings, false
-	for _, c := range config.Clusters.Registered() {
+	for _, c := range clusters {
 		if c.Project == p.Name {
 			spec.Destinations = append(slices.Clip(spec.Destinations), api.Destination{Name: c.Name, Namespace: "*"})
 			extended = true

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -17,46 +18,48 @@ import (
 const maxSharedFiles = 50
 
 // provenance records which files an application was rendered from.
-// Only planning needs the details, and most loads plan few applications, so every field but sources is computed on first use.
 type provenance struct {
 	sources []fetchedSource
-	once    sync.Once
-	render  lostfiles.Render
+	// asParent is computed on first use, since only the applications that declare others need it.
+	once     sync.Once
+	asParent *declaringFiles
+}
 
-	// These fields serve the DeclaredIn of child applications. shared lists the files that hold no object themselves, such as Helm values,
-	// and so may affect every child. whole covers all files. byLabel maps a file's name in messages to its path in the repository.
-	sharedOnce sync.Once
-	shared     []string
-	whole      footprint.Footprint
-	byLabel    map[string]string
-	err        error
+// declaringFiles serves the DeclaredIn of an application's children.
+type declaringFiles struct {
+	// shared lists the files that hold no object themselves, such as Helm values, and so may affect every child.
+	shared []string
+	whole  footprint.Footprint
+	// byLabel maps a file's name in messages to its path in the repository, if the two differ.
+	byLabel map[string]string
+	err     error
 }
 
 // fetchedSource is one source of an application. Its result is nil for a ref source, which only provides files to others.
 type fetchedSource struct {
 	snapshot *source.Snapshot
+	key      repositoryKey
 	dir, ref string
 	result   *render.Result
 }
 
 // Render returns the files that the application's render read, and the cluster APIs that its charts checked for.
-func (a *App) Render() lostfiles.Render {
-	p := a.provenance
+func (f *Fleet) Render(app *App) lostfiles.Render {
+	p := app.provenance
 	if p == nil {
 		return lostfiles.Render{}
 	}
-	p.once.Do(func() {
-		p.render.APIs = map[string]bool{}
-		for _, s := range p.sources {
-			if s.result != nil {
-				maps.Copy(p.render.APIs, s.result.Inputs.APIs)
-			}
-			if s.snapshot != nil {
-				p.render.Sources = append(p.render.Sources, p.describe(s))
-			}
+	render := lostfiles.Render{APIs: map[string]bool{}}
+	for _, s := range p.sources {
+		if s.result != nil {
+			maps.Copy(render.APIs, s.result.Inputs.APIs)
 		}
-	})
-	return p.render
+		if s.snapshot != nil {
+			s.snapshot = f.heads.current(s.key, s.snapshot)
+			render.Sources = append(render.Sources, p.describe(s))
+		}
+	}
+	return render
 }
 
 func (p *provenance) describe(s fetchedSource) lostfiles.Source {
@@ -76,49 +79,61 @@ func (p *provenance) describe(s fetchedSource) lostfiles.Source {
 	return described
 }
 
-// Render returns the folders in which the set's git generators have looked.
-func (s *Set) Render() lostfiles.Render { return s.render() }
-
-func (s *Set) searched() (r lostfiles.Render) {
-	for _, search := range s.generated.Searches {
-		r.Sources = append(r.Sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs()})
+// Searched returns the folders in which a set's git generators have looked.
+func (f *Fleet) Searched(set *Set) lostfiles.Render {
+	render := lostfiles.Render{Sources: slices.Clone(set.searched())}
+	for i, s := range render.Sources {
+		if at := slices.IndexFunc(set.opened, func(v openedView) bool { return v.view.Snapshot() == s.Snapshot }); at >= 0 {
+			render.Sources[i].Snapshot = f.heads.current(set.opened[at].key, s.Snapshot)
+		}
 	}
-	return r
+	return render
+}
+
+func (s *Set) findSearched() (sources []lostfiles.Source) {
+	for _, search := range s.generated.Searches {
+		sources = append(sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs()})
+	}
+	return sources
 }
 
 // DeclaredIn returns the files that an application's declaration was rendered from. It is empty for the root application.
-func (a *App) DeclaredIn() (footprint.Footprint, error) {
-	if a.Parent == nil || a.Parent.provenance == nil {
+func (f *Fleet) DeclaredIn(app *App) (footprint.Footprint, error) {
+	if app.Parent == nil || app.Parent.provenance == nil {
 		return footprint.Footprint{}, nil
 	}
-	p := a.Parent.provenance
-	p.sharedOnce.Do(a.Parent.findShared)
-	declared := p.whole.Only(append([]string{p.byLabel[a.Declaration.Position().File]}, p.shared...))
-	if len(a.generatedFrom) == 0 {
-		return declared, p.err
+	p := app.Parent.provenance
+	p.once.Do(func() { p.asParent = f.findDeclaringFiles(app.Parent) })
+	files, label := p.asParent, app.declaration.position().File
+	declared := files.whole.Only(append([]string{cmp.Or(files.byLabel[label], label)}, files.shared...))
+	if len(app.generatedFrom) == 0 {
+		return declared, files.err
 	}
-	generated, err := a.Set.footprint()
-	return declared.Union(generated.Only(a.generatedFrom)), errors.Join(p.err, err)
+	generated, err := app.Set.footprint()
+	return declared.Union(generated.Only(app.generatedFrom)), errors.Join(files.err, err)
 }
 
-func (a *App) findShared() {
-	p, hasObjects := a.provenance, map[string]bool{}
-	p.byLabel = map[string]string{}
-	p.whole, p.err = a.Render().Footprint()
-	for _, o := range a.rendered.Objects {
-		hasObjects[o.Position().File] = true
+func (f *Fleet) findDeclaringFiles(parent *App) *declaringFiles {
+	files, render := &declaringFiles{byLabel: map[string]string{}}, f.Render(parent)
+	files.whole, files.err = render.Footprint()
+	hasObjects := map[string]bool{}
+	for _, o := range parent.rendered.all() {
+		hasObjects[o.Origin.Locate(nil).File] = true
 	}
-	for _, s := range a.Render().Sources {
+	for _, s := range render.Sources {
 		for name := range s.Read {
 			label := s.Snapshot.Label(name)
-			p.byLabel[label] = name
+			if label != name {
+				files.byLabel[label] = name
+			}
 			if !hasObjects[label] && s.Uses(name) {
-				p.shared = append(p.shared, name)
+				files.shared = append(files.shared, name)
 			}
 		}
 	}
-	slices.Sort(p.shared)
-	p.shared = p.shared[:min(len(p.shared), maxSharedFiles)]
+	slices.Sort(files.shared)
+	files.shared = files.shared[:min(len(files.shared), maxSharedFiles)]
+	return files
 }
 
 // Uses reports whether any application or ApplicationSet in the fleet uses a file of a repository.
@@ -127,12 +142,12 @@ func (f *Fleet) Uses(repo, name string) bool {
 }
 
 func (f *Fleet) findUsedFiles() map[[2]string]bool {
-	sources := slices.Clone(f.Root.Render().Sources)
+	sources := f.Render(f.Root).Sources
 	for _, app := range f.Apps {
-		sources = append(sources, app.Render().Sources...)
+		sources = append(sources, f.Render(app).Sources...)
 	}
 	for _, set := range f.Sets {
-		sources = append(sources, set.Render().Sources...)
+		sources = append(sources, set.searched()...)
 	}
 	used := map[[2]string]bool{}
 	for _, s := range sources {

@@ -33,11 +33,11 @@ type reference struct {
 
 // checkReferences reports references to objects that no application declares, and to keys that a declared Secret or ConfigMap lacks.
 func checkReferences(ctx context.Context, apps []*App, live *Live) {
-	declared := sync.OnceValue(func() map[object.Key]object.Object {
-		all := map[object.Key]object.Object{}
+	declared := sync.OnceValue(func() map[object.Key]placedObject {
+		all := map[object.Key]placedObject{}
 		for _, app := range apps {
-			for _, o := range app.Objects {
-				all[o.Key()] = o
+			for i, ref := range app.Index().Refs {
+				all[ref.Key] = placedObject{app, i}
 			}
 		}
 		return all
@@ -60,25 +60,30 @@ func exists(ctx context.Context, app *App, live *Live, key object.Key) (bool, er
 		return false, nil
 	}
 	ref := object.Ref{Key: object.Key{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}, Version: "v1"}
-	if i := slices.IndexFunc(app.Objects, func(o object.Object) bool { return o.Key().Group == key.Group }); i >= 0 && key.Group != "" {
-		ref.Version = app.Objects[i].Ref().Version // a vendor's kinds share a version
+	declared := app.Index().Refs
+	if i := slices.IndexFunc(declared, func(other object.Ref) bool { return other.Group == key.Group }); i >= 0 && key.Group != "" {
+		ref.Version = declared[i].Version // a vendor's kinds share a version
 	}
 	found, err := live.Open(app.Cluster).Read(ctx, ref)
 	return len(found) > 0, err
 }
 
-func (r reference) check(declared map[object.Key]object.Object, exists func(object.Key) (bool, error)) finding.List {
+func (r reference) check(declared map[object.Key]placedObject, exists func(object.Key) (bool, error)) finding.List {
 	key := object.Key{Cluster: r.from.Site.Cluster, Group: r.to.Group, Kind: r.to.Kind, Namespace: r.to.Namespace, Name: r.to.Name}
 	at := object.ParsePath(r.to.At)
-	o, found := declared[key]
+	place, found := declared[key]
 	if !found {
 		return checkUndeclared(undeclared(r.from, at, key, maps.Keys(declared)), key, exists)
 	}
+	if r.to.Key == "" {
+		return nil
+	}
+	o := place.object()
 	has := func(field string) bool {
 		_, found := object.At(field, r.to.Key).Get(o.Object)
 		return found
 	}
-	if r.to.Key != "" && !slices.ContainsFunc([]string{"data", "stringData", "binaryData"}, has) {
+	if !slices.ContainsFunc([]string{"data", "stringData", "binaryData"}, has) {
 		return finding.List{finding.In(r.from, at, "%s has no key %s", key, r.to.Key).WithFix("add it at %s", o.Position())}
 	}
 	return nil

@@ -3,11 +3,13 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,14 +33,18 @@ type renderCache struct {
 	results  *render.Cache
 	combined *background.Memo[renderingKey, *rendering]
 	charts   *charts.Client
+	scheme   *runtime.Scheme
 	// builtIn returns the capabilities that charts see offline.
 	builtIn func() kinds.Capabilities
 	ledgers sync.Map // offline only: the values that charts generated, as *generated.Ledger by ledgerKey
+	// visits counts the times that an application was looked up.
+	visits atomic.Int64
 }
 
 func newRenderCache(scheme *runtime.Scheme, scheduler *background.Scheduler, options Options) *renderCache {
 	return &renderCache{
 		results:  render.NewCache(scheduler),
+		scheme:   scheme,
 		combined: background.NewMemo[renderingKey, *rendering](scheduler),
 		charts:   charts.New(charts.Options{CacheDir: options.Tools.CacheDir, Refresh: options.Refresh, Changed: options.Changed}),
 		builtIn: sync.OnceValue(func() kinds.Capabilities {
@@ -55,13 +61,17 @@ type renderer struct {
 	options  *Options
 	config   *Config
 	live     *Live
+	outside  *outside
+	argo     argoNamespace
 	identity string
 }
 
 // rendering is the combined output of an application's sources.
 // It separates the objects to apply from the declarations, such as Applications and AppProjects, which the reconciler acts on itself.
 type rendering struct {
+	// Output holds the findings, and no objects.
 	manifest.Output
+	key   renderingKey
 	parts []*render.Result
 	// digest changes with any input of the render.
 	digest     string
@@ -69,17 +79,20 @@ type rendering struct {
 	// declaresRules says that the declarations include projects or Constraints.
 	declaresRules bool
 
-	objects      []object.Object
+	// empty says that there is no object, or only a Root.
+	empty bool
+
+	objects      object.List
 	declarations []*declaration
 	definitions  []*kinds.Definition
-	// samples holds the first object of each kind. settings holds the Secrets and ConfigMaps.
+	// samples holds the first object of each kind that is not built in. settings holds the Secrets and ConfigMaps.
 	samples  []sample
 	settings []sample
 }
 
-// sample is an object with its Ref cached, so that each load need not compute it.
+// sample is an object's position in rendering.objects, with its Ref, so that each load need not decode the object.
 type sample struct {
-	object.Object
+	at  int
 	ref object.Ref
 }
 
@@ -88,10 +101,18 @@ type renderingKey struct {
 	parts listKey[*render.Result]
 }
 
-func (r *rendering) add(o object.Object) {
-	s := sample{o, o.Ref()}
-	r.objects = append(r.objects, o)
-	if !slices.ContainsFunc(r.samples, func(known sample) bool { return known.ref.GroupVersionKind() == s.ref.GroupVersionKind() }) {
+// all returns every object that was rendered, declarations included.
+func (r *rendering) all() (all []object.Packed) {
+	for _, part := range r.parts {
+		all = append(all, part.Packed.Packed()...)
+	}
+	return all
+}
+
+func (r *rendering) note(o object.Object, at int, scheme *runtime.Scheme) {
+	s := sample{at, o.Ref()}
+	gvk := s.ref.GroupVersionKind()
+	if !scheme.Recognizes(gvk) && !slices.ContainsFunc(r.samples, func(known sample) bool { return known.ref.GroupVersionKind() == gvk }) {
 		r.samples = append(r.samples, s)
 	}
 	if s.ref.Group == "" && (s.ref.Kind == "Secret" || s.ref.Kind == "ConfigMap") {
@@ -107,22 +128,30 @@ func (r *rendering) add(o object.Object) {
 // combine merges the renders of an application's sources. home says that the destination is the management cluster.
 // Only there does the reconciler act on Applications and AppProjects; on another cluster they are applied like any other object.
 func (r *renderer) combine(ctx context.Context, policy background.Policy, home bool, parts ...*render.Result) (*rendering, error) {
-	return r.cache.combined.Get(ctx, renderingKey{home, keyOf(parts)}, policy, func(ctx context.Context) *rendering {
-		all := &rendering{parts: parts}
+	key := renderingKey{home, keyOf(parts)}
+	parser, scheme := r.parser, r.cache.scheme
+	return r.cache.combined.Get(ctx, key, policy, func(ctx context.Context) *rendering {
+		all := &rendering{key: key, parts: parts, empty: true}
 		for _, part := range parts {
 			all.Add(part.Output)
 			all.digest += part.Digest
 			all.incomplete = all.incomplete || part.Incomplete
 		}
-		for _, o := range all.Objects {
-			if (home || o.Key().Group == saasapi.OwnGroup) && isDeclaration(o) {
-				d := r.parser.parse(ctx, o)
-				all.declarations = append(all.declarations, d)
-				all.declaresRules = all.declaresRules || d.project != nil || d.constraint != nil
-			} else {
-				all.add(o)
+		var objects []object.Packed
+		for _, packed := range all.all() {
+			o := packed.Unpack()
+			declares := (home || o.Key().Group == saasapi.OwnGroup) && isDeclaration(o)
+			all.empty = all.empty && o.GetKind() == "Root" && isDeclaration(o)
+			if !declares {
+				all.note(o, len(objects), scheme)
+				objects = append(objects, packed)
+				continue
 			}
+			d := parser.parse(ctx, packed, o)
+			all.declarations = append(all.declarations, d)
+			all.declaresRules = all.declaresRules || d.project != nil || d.constraint != nil
 		}
+		all.objects = object.NewList(object.Site{}, objects)
 		return all
 	})
 }
@@ -146,6 +175,22 @@ type sourceRender struct {
 	findings finding.List
 	// reached is false if the source is unavailable. pending says that the fetch or render is still running.
 	reached, pending bool
+}
+
+// render renders an application, or marks it as pending.
+func (r *renderer) render(ctx context.Context, app *App, pending *pendingTracker) {
+	r.cache.visits.Add(1)
+	app.declaredFindings = len(app.Findings)
+	rendered, sources, err := r.renderApp(ctx, app, pending.policyFor(app))
+	app.rendered = rendered
+	switch {
+	case errors.Is(err, background.ErrPending):
+		pending.keepLastRender(app, sources)
+	case err != nil:
+		app.report(finding.In(app.Declaration(), nil, "%v", err))
+	default:
+		r.record(app, sources)
+	}
 }
 
 // renderApp renders an application's sources, and does not modify the application. The rendering
@@ -174,17 +219,17 @@ func (r *renderer) renderApp(ctx context.Context, app *App, policy background.Po
 func (r *renderer) record(app *App, all []sourceRender) {
 	origin := &provenance{}
 	for i, s := range all {
-		if app.Commit.Revision() == "" || (app.Commit.Chart != "" && s.commit.Chart == "") {
-			app.Commit = s.commit
+		if app.commit.Revision() == "" || (app.commit.Chart != "" && s.commit.Chart == "") {
+			app.commit = s.commit
 		}
 		if s.result != nil {
 			r.recordLedger(app, s.from, s.result)
 		}
-		app.Reads = append(app.Reads, s.read)
+		app.reads = append(app.reads, s.read)
 		origin.sources = append(origin.sources, s.fetchedSource)
 		for _, f := range s.findings {
 			if f.File == "" {
-				f = relocate(app.Declaration, sourcePath(app.Spec, i), f)
+				f = relocate(app.Declaration(), sourcePath(app.Spec, i), f)
 			}
 			app.renderFindings = append(app.renderFindings, f)
 		}
@@ -198,7 +243,7 @@ func (r *renderer) record(app *App, all []sourceRender) {
 func (r *renderer) renderSource(ctx context.Context, app *App, from *api.Source, i int, policy background.Policy) sourceRender {
 	request, s := r.request(ctx, app, from, policy)
 	s.from = from
-	s.fetchedSource = fetchedSource{snapshot: request.Snapshot, dir: request.Dir, ref: from.Ref}
+	s.fetchedSource = fetchedSource{snapshot: request.Snapshot, key: s.read.key, dir: request.Dir, ref: from.Ref}
 	s.reached, s.pending = !s.findings.Failed(), env.IsPending(s.read.Err)
 	if !s.reached || from.OnlyRef() {
 		return s
@@ -227,6 +272,9 @@ func (r *renderer) request(ctx context.Context, app *App, from *api.Source, poli
 		snapshot, err = r.repos.open(ctx, app.Project, from.RepoURL, revisionOf(from))
 	}
 	s.read = r.repos.readOf(from, snapshot, err)
+	if !from.IsChart() {
+		s.read.key = repositoryKey{app.Project, from.RepoURL, revisionOf(from)}
+	}
 	switch chosen := from.Chosen(); {
 	case err != nil:
 		return render.Request{}, fail(finding.InSetting("repoURL", "%v", err))
@@ -328,7 +376,7 @@ func (r *renderer) recordLedger(app *App, from *api.Source, result *render.Resul
 	if r.live == nil {
 		r.cache.ledgers.Store(ledgerKey{app.Name, name}, result.Ledger)
 	} else if end := result.Expiry; !end.IsZero() && time.Until(end) < expiryWarning {
-		f := finding.In(app.Declaration, nil, "a certificate that its chart has generated ends on %s", end.Format(time.DateOnly))
+		f := finding.In(app.Declaration(), nil, "a certificate that its chart has generated ends on %s", end.Format(time.DateOnly))
 		app.report(f.WithFix("change the certificate's arguments, or set the annotation %s", RegenerateAnnotation).As(finding.Warning))
 	}
 }

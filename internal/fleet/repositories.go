@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reconciler/reconciler/internal/base/giturl"
 	"github.com/reconciler/reconciler/internal/base/memo"
@@ -24,6 +26,10 @@ type repositories struct {
 	openers   memo.Map[*Project, source.Opener]
 	opened    memo.Map[repositoryKey, *source.Snapshot]
 	permitted memo.Map[repositoryKey, bool]
+
+	mu sync.Mutex
+	// heads holds the result of each open so far.
+	heads heads
 }
 
 type repositoryKey struct {
@@ -47,7 +53,9 @@ func (r *repositories) opener(p *Project) source.Opener {
 
 // open returns a repository at a revision. The URL "." means the root's repository.
 func (r *repositories) open(ctx context.Context, p *Project, url, revision string) (*source.Snapshot, error) {
-	return r.opened.Do(repositoryKey{p, url, revision}, func() (*source.Snapshot, error) {
+	key := repositoryKey{p, url, revision}
+	return r.opened.Do(key, func() (snapshot *source.Snapshot, err error) {
+		defer func() { r.note(key, head{snapshot, err}) }()
 		switch {
 		case url != ".":
 			return r.opener(p).Open(ctx, url, revision)
@@ -56,6 +64,19 @@ func (r *repositories) open(ctx context.Context, p *Project, url, revision strin
 		}
 		return r.opener(p).Open(ctx, r.root.URLs[0], revision)
 	})
+}
+
+func (r *repositories) note(key repositoryKey, h head) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.heads[key] = h
+}
+
+// currentHeads returns what has been opened so far. A slow render may open more.
+func (r *repositories) currentHeads() heads {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.heads)
 }
 
 // baseDir returns the folder that a source's path is relative to: the root folder for the URL ".", and otherwise the repository's top.

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/render"
+	"github.com/reconciler/reconciler/internal/render/env"
 	"github.com/reconciler/reconciler/internal/render/manifest"
 	"github.com/reconciler/reconciler/internal/source"
 )
@@ -26,28 +26,28 @@ func (r *renderer) readRoot(ctx context.Context, snapshot *source.Snapshot) (*Fl
 		return nil, err
 	}
 	name, spec := root.Name(), api.RootSpec{}
-	declaration := object.New(map[string]any{}, object.Position{File: snapshot.Label(root.Dir)})
+	placeholder := &declaration{Packed: object.Pack(object.New(map[string]any{}, object.Position{File: snapshot.Label(root.Dir)}))}
 	if declared != nil {
-		r.identity = declared.GetName()
-		name, spec, declaration = declared.GetName(), declared.root.Spec, declared.Object
+		r.identity = declared.name
+		name, spec = declared.name, declared.root.Spec
 	}
 	app := r.rootApp(name, spec, defaultProject)
-	app.Declaration, app.Commit, app.rendered = declaration, snapshot.Commit, rendered
-	app.provenance = &provenance{sources: []fetchedSource{{snapshot: snapshot, dir: root.Dir, result: rendered.parts[0]}}}
-	app.Reads = []Read{r.repos.readOf(&app.Spec.Source, snapshot, nil)}
+	app.declaration, app.commit, app.rendered = cmp.Or(declared, placeholder), snapshot.Commit, rendered
+	app.provenance = &provenance{sources: []fetchedSource{{snapshot: snapshot, key: rootKey(), dir: root.Dir, result: rendered.parts[0]}}}
+	app.reads = []Read{r.repos.readOf(&app.Spec.Source, snapshot, nil)}
+	app.reads[0].key = rootKey()
 	r.recordLedger(app, &app.Spec.Source, rendered.parts[0])
 	for _, f := range rendered.Findings {
 		if f.File == "" && declared != nil {
-			f = relocate(declaration, object.At("spec"), f)
+			f = relocate(declared.Unpack(), object.At("spec"), f)
 		}
 		app.report(f)
 	}
 	f := &Fleet{
 		Identity: r.identity, Name: name, Commit: snapshot.Commit, Root: app, Projects: map[string]*Project{}, Sets: map[string]*Set{},
 		Config: r.config, ArgoNamespace: r.options.ArgoNamespace, Workers: r.options.Tools.Workers, Findings: slices.Clone(r.config.warnings),
+		isIncomplete: map[*App]bool{},
 	}
-	f.fingerprint = sync.OnceValue(f.computeFingerprint)
-	f.usedFiles = sync.OnceValue(f.findUsedFiles)
 	return f, nil
 }
 
@@ -69,7 +69,7 @@ func (r *renderer) renderRoot(ctx context.Context, snapshot *source.Snapshot, ap
 		}
 		if err != nil { // the render crashed or was cancelled
 			out := manifest.Failure(finding.InSetting("", "%v", err))
-			return &rendering{Output: out, parts: []*render.Result{{Output: out}}}
+			return &rendering{Output: out, parts: []*render.Result{{Output: out, Inputs: env.Inputs{Transient: true}}}, empty: true}
 		}
 		return rendered
 	}
@@ -77,15 +77,15 @@ func (r *renderer) renderRoot(ctx context.Context, snapshot *source.Snapshot, ap
 	declared, err := findRoot(rendered)
 	// Values that the root's chart generates are stored under the Root's name. That name is only known now, so render again.
 	if declared != nil && rendered.parts[0].Ledger != nil {
-		h.owner = object.Owner{Root: declared.GetName(), App: declared.GetName()}
-		h.epoch = object.Annotation(declared.Unstructured, RegenerateAnnotation)
+		h.owner = object.Owner{Root: declared.name, App: declared.name}
+		h.epoch = object.Annotation(declared.Unpack().Unstructured, RegenerateAnnotation)
 		rendered = read(api.Directory{})
 	}
 	if declared == nil || declared.root.Spec.Directory.IsZero() {
 		return rendered, declared, err
 	}
 	if !plain {
-		f := finding.In(declared.Object, object.At("spec", "directory"), "does not apply to a kustomization or a chart").WithFix("remove it")
+		f := finding.In(declared.Unpack(), object.At("spec", "directory"), "does not apply to a kustomization or a chart").WithFix("remove it")
 		return nil, nil, &RootError{Findings: finding.List{f}}
 	}
 	rendered = read(declared.root.Spec.Directory)
@@ -98,8 +98,8 @@ func (r *renderer) renderRoot(ctx context.Context, snapshot *source.Snapshot, ap
 func otherRoots(rendered *rendering, root *declaration) finding.List {
 	var problems finding.List
 	for _, d := range rendered.declarations {
-		if d.root != nil && !sameContent(d.Object, root.Object) {
-			problems = append(problems, finding.In(d.Object, nil, "is a second Root, beside the one at %s", root.Position()).WithFix("keep one"))
+		if d.root != nil && !d.SameContent(root.Packed) {
+			problems = append(problems, finding.In(d.Unpack(), nil, "is a second Root, beside the one at %s", root.position()).WithFix("keep one"))
 		}
 	}
 	return problems
@@ -111,14 +111,14 @@ func findRoot(rendered *rendering) (*declaration, error) {
 	var root *declaration
 	var problems finding.List
 	for _, d := range rendered.declarations {
-		if d.application == nil && resembles(d.GetKind(), "Root") {
+		if d.application == nil && resembles(d.key.Kind, "Root") {
 			root = cmp.Or(root, d)
 			problems = append(problems, d.findings...)
 		}
 	}
 	if root != nil {
 		problems = append(problems, otherRoots(rendered, root)...)
-	} else if rendered.Findings.Failed() && (rendered.Unreadable || rendered.MayHide("Root") || len(rendered.Objects) == 0) {
+	} else if rendered.Findings.Failed() && (rendered.Unreadable || rendered.MayHide("Root") || len(rendered.all()) == 0) {
 		problems = append(problems, rendered.Findings...)
 	}
 	if problems.Failed() {
@@ -150,15 +150,15 @@ func (g *graph) listRootApp(folder source.Root) {
 	f, root := g.fleet, g.fleet.Root
 	// Argo CD users often have an Application that points at the root folder. It then owns the folder's objects.
 	if slices.ContainsFunc(f.Apps, func(app *App) bool { return rendersRoot(app, root, folder) }) {
-		root.rendered = &rendering{Output: root.rendered.Output, parts: root.rendered.parts, digest: root.rendered.digest}
+		root.rendered = &rendering{Output: root.rendered.Output, parts: root.rendered.parts, digest: root.rendered.digest, empty: root.rendered.empty}
 	}
-	sameName, hasObjects := g.apps[root.Name], len(root.rendered.objects) > 0
+	sameName, hasObjects := g.apps[root.Name], root.rendered.objects.Len() > 0
 	if sameName == nil && (hasObjects || root.Failed()) {
 		f.Apps = append(f.Apps, root)
 		return
 	}
 	if hasObjects {
-		sameName.report(finding.In(sameName.Declaration, object.At("metadata", "name"), "is also the name of the root's own objects").
+		sameName.report(finding.In(sameName.Declaration(), object.At("metadata", "name"), "is also the name of the root's own objects").
 			WithFix("rename the application, or name the root with a Root object"))
 	}
 	f.report(root.Findings...)
@@ -167,11 +167,14 @@ func (g *graph) listRootApp(folder source.Root) {
 // rendersRoot reports whether an application renders the same objects as the root folder. A failed
 // application with that path is assumed to, so that an error does not change the objects' owner.
 func rendersRoot(app, root *App, folder source.Root) bool {
+	return readsRootFolder(app, folder) && (app.rendered == nil || (app.Site.Cluster == "" && sameObjects(app.rendered, root.rendered)))
+}
+
+func readsRootFolder(app *App, folder source.Root) bool {
 	from := app.Spec.AllSources()[0]
-	isRoot := (from.RepoURL == "." && path.Clean(from.Path) == ".") || (path.Clean(from.Path) == folder.Dir && folder.Is(from.RepoURL))
-	return isRoot && (app.rendered == nil || (app.Site.Cluster == "" && sameObjects(app.rendered, root.rendered)))
+	return (from.RepoURL == "." && path.Clean(from.Path) == ".") || (path.Clean(from.Path) == folder.Dir && folder.Is(from.RepoURL))
 }
 
 func sameObjects(a, b *rendering) bool {
-	return a.digest == b.digest || slices.EqualFunc(a.Objects, b.Objects, func(a, b object.Object) bool { return a.Key() == b.Key() })
+	return a.digest == b.digest || slices.EqualFunc(a.all(), b.all(), func(a, b object.Packed) bool { return a.Unpack().Key() == b.Unpack().Key() })
 }

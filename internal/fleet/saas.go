@@ -44,19 +44,21 @@ type saasResolver struct {
 	definitions map[object.Key]ownedObject
 	members     []*saasObject
 	// others holds the declared Namespaces and Secrets.
-	others    map[object.Key]ownedObject
+	others    map[object.Key]placedObject
 	platforms memo.Map[string, *terranetes.Platform]
 }
 
 // resolveSaaS attaches a Spec to each SaaS object, and removes the definitions, such as Providers, from the applications' Objects.
 func resolveSaaS(ctx context.Context, f *Fleet, pending *pendingTracker, live *Live, options *Options, schemas func() *validate.Providers) {
 	r := &saasResolver{fleet: f, pending: pending, live: live, options: options, schemas: schemas}
-	r.definitions, r.others = map[object.Key]ownedObject{}, map[object.Key]ownedObject{}
-	var affected []*App
+	r.definitions, r.others = map[object.Key]ownedObject{}, map[object.Key]placedObject{}
+	affected := slices.DeleteFunc(slices.Clone(f.Apps), func(app *App) bool { return !app.hasSaaS() })
+	if len(affected) == 0 {
+		return
+	}
+	f.layout.hasSaaS = true
 	for _, app := range f.Apps {
-		if r.gather(app) {
-			affected = append(affected, app)
-		}
+		r.gather(app)
 	}
 	r.checkDefinitions()
 	for _, m := range r.members {
@@ -64,26 +66,32 @@ func resolveSaaS(ctx context.Context, f *Fleet, pending *pendingTracker, live *L
 	}
 	r.link()
 	r.spreadFailures()
+	byApp := map[*App][]*saasObject{}
+	for _, m := range r.members {
+		byApp[m.app] = append(byApp[m.app], m)
+	}
 	for _, app := range affected {
-		r.rewrite(app)
+		rewrite(app, byApp[app])
 	}
 }
 
-// gather indexes an application's objects, and reports whether any is a SaaS object or definition.
-func (r *saasResolver) gather(app *App) (affected bool) {
-	for _, o := range app.Index().Special {
-		switch key := o.Key(); {
-		case saasapi.Is(key):
-			affected = true
-			r.members = append(r.members, &saasObject{ownedObject: ownedObject{o, app}})
-		case saasapi.IsDefinition(key):
-			affected = true
-			r.define(ownedObject{o, app})
-		case key.IsNamespace() || key.IsSecret():
-			r.others[key] = ownedObject{o, app}
+// hasSaaS reports whether an application declares a SaaS object, or a definition such as a Provider.
+func (a *App) hasSaaS() bool {
+	return a.checked != nil && slices.ContainsFunc(a.checked.index.Refs, func(ref object.Ref) bool { return saasapi.Is(ref.Key) || saasapi.IsDefinition(ref.Key) })
+}
+
+// gather indexes an application's objects.
+func (r *saasResolver) gather(app *App) {
+	for i, ref := range app.Index().Refs {
+		switch {
+		case saasapi.Is(ref.Key):
+			r.members = append(r.members, &saasObject{ownedObject: ownedObject{app.Objects.At(i), app}})
+		case saasapi.IsDefinition(ref.Key):
+			r.define(ownedObject{app.Objects.At(i), app})
+		case ref.IsNamespace() || ref.IsSecret():
+			r.others[ref.Key] = placedObject{app, i}
 		}
 	}
-	return affected
 }
 
 // define records a definition, such as a Provider or a Policy.
@@ -234,7 +242,7 @@ func (r *saasResolver) namespace(ctx context.Context, o ownedObject) (terranetes
 		maps.Copy(n.Labels, managed.Labels)
 	}
 	if known {
-		maps.Copy(n.Labels, declared.GetLabels())
+		maps.Copy(n.Labels, declared.object().GetLabels())
 	}
 	return n, nil
 }
@@ -271,17 +279,15 @@ func (r *saasResolver) spreadFailures() {
 func (r *saasResolver) mayHidePolicy(a *App) bool {
 	project := r.fleet.effectiveProject(a)
 	policy := object.Key{Group: saasapi.TerranetesGroup, Kind: "Policy", Name: "*"}
-	return (len(a.Objects) == 0 || a.MayDeclare(policy.Group)) && project != nil && project.Forbids(a.Spec.Destination, policy) == ""
+	return (a.Objects.Len() == 0 || a.MayDeclare(policy.Group)) && project != nil && project.Forbids(a.Spec.Destination, policy) == ""
 }
 
 // rewrite replaces an application's SaaS objects with the resolved ones, and removes the definitions.
-// It copies Objects first, because the checker's cache shares that slice.
-func (r *saasResolver) rewrite(app *App) {
-	app.Objects = slices.DeleteFunc(slices.Clone(app.Objects), func(o object.Object) bool { return saasapi.Interpreted(o.Key()) })
-	for _, m := range r.members {
-		if m.app == app {
-			app.Objects = append(app.Objects, saasapi.Attach(m.Object, m.spec))
-		}
+func rewrite(app *App, members []*saasObject) {
+	objects := slices.DeleteFunc(slices.Clone(app.Objects.All()), func(o object.Object) bool { return saasapi.Interpreted(o.Key()) })
+	for _, m := range members {
+		objects = append(objects, saasapi.Attach(m.Object, m.spec))
 	}
-	app.Digest, app.index = syncDigest(app, app.Objects), nil
+	app.SetObjects(objects)
+	app.Digest = syncDigest(app, objects)
 }

@@ -42,7 +42,7 @@ func (r *saasResolver) claimConnection(m *saasObject, producers map[object.Key]*
 	at, key := object.At("spec", "writeConnectionSecretToRef"), m.spec.Connection.Secret.Key
 	switch declared, isDeclared := r.others[key]; {
 	case isDeclared:
-		m.app.report(finding.In(m.Object, at, "%s is declared too, at %s", key, declared.Position()).WithFix("choose another name"))
+		m.app.report(finding.In(m.Object, at, "%s is declared too, at %s", key, declared.object().Position()).WithFix("choose another name"))
 	case producers[key] != nil && producers[key].Key() != m.Key():
 		m.app.report(finding.In(m.Object, at, "%s writes %s too", producers[key].Key(), key).WithFix("choose another name"))
 	case m.app.Project != nil && m.app.Project.Forbids(m.app.Spec.Destination, key) != "":

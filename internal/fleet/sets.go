@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,18 +34,30 @@ type Set struct {
 	Findings finding.List
 
 	declaration *declaration
-	generated   appset.Result
+	object      object.Object
+	// secrets holds the encrypted values of the declaration.
+	secrets []string
+	// opened lists the repositories that the generators have read.
+	opened    []openedView
+	generated appset.Result
 	// pending says that the generators are still running. The field generated then holds the previous load's result.
 	pending   bool
-	render    func() lostfiles.Render
+	searched  func() []lostfiles.Source
 	footprint func() (footprint.Footprint, error)
 	// laterProject names the template's project if that was not declared yet when the generators ran.
 	laterProject string
 }
 
+type openedView struct {
+	key  repositoryKey
+	view *source.View
+}
+
 // Member is the stored record of an application that a set generated earlier.
 type Member struct {
-	Name, Set string
+	Name string
+	// Digest changes with the stored Application.
+	Digest string
 	// Application loads the stored Application. It is a function because the source settings, such as Helm values,
 	// must be read from a Secret. On error, the result lacks those settings.
 	Application func(context.Context) (api.Application, error)
@@ -53,23 +66,23 @@ type Member struct {
 // GeneratesNothing reports whether the generators succeeded but gave no application, which suggests a mistake.
 // It is always false with a pull request generator, since having no open pull requests is normal.
 func (s *Set) GeneratesNothing() bool {
-	generators, _ := object.At("spec", "generators").Get(s.declaration.Object.Object)
+	generators, _ := object.At("spec", "generators").Get(s.object.Object)
 	text, _ := json.Marshal(generators) // cannot fail: the generators were decoded from JSON
 	return s.generated.Complete && len(s.generated.Applications) == 0 && !bytes.Contains(text, []byte(`"pullRequest":`))
 }
 
 func (g *graph) declareSets(parent *App) (added []*Set) {
 	for _, d := range parent.declarations() {
-		if d.set == nil || d.GetName() == "" {
+		if d.set == nil || d.name == "" {
 			continue
 		}
 		name := instanceName(d.key, g.fleet.ArgoNamespace)
 		switch earlier, refusal := g.fleet.Sets[name], g.admission.checkDeclaration(parent, d); {
-		case earlier != nil && sameContent(earlier.declaration.Object, d.Object):
+		case earlier != nil && earlier.declaration.SameContent(d.Packed):
 		case refusal.Failed():
 			g.refuse(parent, refusal...)
 		case earlier != nil:
-			g.refuse(parent, declaredTwice(d, earlier.declaration.Object))
+			g.refuse(parent, declaredTwice(d, earlier.object))
 		default:
 			g.fleet.Sets[name] = newSet(name, parent, d, g.fleet.Config.Sets)
 			added = append(added, g.fleet.Sets[name])
@@ -79,7 +92,8 @@ func (g *graph) declareSets(parent *App) (added []*Set) {
 }
 
 func newSet(name string, parent *App, d *declaration, limits settings.SetLimits) *Set {
-	set := &Set{Name: name, Spec: d.set.Spec, Parent: parent, Findings: d.findings, declaration: d}
+	set := &Set{Name: name, Spec: d.set.Spec, Parent: parent, Findings: d.findings, declaration: d, object: d.Unpack()}
+	set.secrets = object.SecretValues(set.object.Unstructured)
 	set.Spec.SyncPolicy = limits.Policy(set.Spec.SyncPolicy)
 	if limits.NoRollingSync && set.Spec.Strategy.Type == "RollingSync" {
 		set.Spec.Strategy = api.Strategy{}
@@ -87,8 +101,8 @@ func newSet(name string, parent *App, d *declaration, limits settings.SetLimits)
 		set.warn(object.At("spec", "strategy"), "has no effect, since progressive syncs are off",
 			`set applicationsetcontroller.enable.progressive.syncs: "true" in `+settings.ParamsName)
 	}
-	set.render = sync.OnceValue(set.searched)
-	set.footprint = sync.OnceValues(func() (footprint.Footprint, error) { return set.render().Footprint() })
+	set.searched = sync.OnceValue(set.findSearched)
+	set.footprint = sync.OnceValues(func() (footprint.Footprint, error) { return lostfiles.Render{Sources: set.searched()}.Footprint() })
 	return set
 }
 
@@ -100,22 +114,22 @@ type setGenerator struct {
 	pending  *pendingTracker
 	offline  bool
 	options  *Options
-	// stored returns the applications that the root's sets generated earlier.
-	stored func() ([]Member, error)
+	outside  *outside
+	argo     argoNamespace
 }
 
 // generate expands a set. It is safe to call for several sets at once.
 func (s *setGenerator) generate(ctx context.Context, set *Set) {
-	declared := set.declaration.Object
+	declared := set.object
 	if !set.Findings.Failed() {
-		err := crash.Catch(func() { set.generated = s.expander.Expand(ctx, declared, set.Spec, s.environment(set)) })
+		err := crash.Catch(func() { set.generated = s.expander.Expand(ctx, declared, set.Spec, s.environment(ctx, set)) })
 		if err != nil {
 			set.generated.Findings = finding.List{finding.In(declared, nil, "%v", err)}
 		}
 		if set.generated.Pending {
 			s.pending.keepLastMembers(set)
 		}
-		set.Findings = slices.Concat(set.Findings, taint.Scrub(set.generated.Findings, object.SecretValues(declared.Unstructured)))
+		set.Findings = slices.Concat(set.Findings, taint.Scrub(set.generated.Findings, set.secrets))
 	}
 	if set.GeneratesNothing() && !set.pending {
 		set.warn(object.At("spec", "generators"), "give no application", "check their paths and selectors")
@@ -123,21 +137,24 @@ func (s *setGenerator) generate(ctx context.Context, set *Set) {
 }
 
 func (s *Set) warn(at object.Path, message, fix string) {
-	s.Findings = append(s.Findings, finding.In(s.declaration.Object, at, "%s", message).WithFix("%s", fix).As(finding.Warning))
+	s.Findings = append(s.Findings, finding.In(s.object, at, "%s", message).WithFix("%s", fix).As(finding.Warning))
 }
 
 // environment returns what a set's generators may read. If the set's parent may declare AppProjects, they read any repository, with the
 // credentials and signature keys of the template's project. Otherwise they are limited to the parent's project, and get no tokens.
-func (s *setGenerator) environment(set *Set) appset.Environment {
+func (s *setGenerator) environment(ctx context.Context, set *Set) appset.Environment {
 	config, trusted := s.fleet.Config, s.fleet.Trusts(set.Parent)
 	environment := appset.Environment{
-		Clusters: config.Clusters, Value: config.value, Token: config.providerToken, Getenv: func(string) string { return "" },
+		Clusters: config.Clusters, Getenv: func(string) string { return "" },
+		Value:       func(kind, name, key string) (string, error) { return s.argo.value(ctx, kind, name, key) },
+		Token:       func(name, key string) (string, error) { return s.argo.providerToken(ctx, name, key) },
 		Credentials: config.Credentials, Options: config.Sets.Generators, Offline: s.offline, Unmerged: s.options.Preview || s.options.Offline,
 	}
 	if trusted && s.options.Getenv != nil {
 		environment.Getenv = s.options.Getenv
 	}
 	environment.Policy = s.pending.waits.forProject(set.Parent.ProjectName(), trusted)
+	environment.Observe = s.outside.generator(environment.Policy)
 	project := implicitProject()
 	name, _ := object.At("spec", "project").Get(set.Spec.Template)
 	if named := s.fleet.Projects[fmt.Sprint(name)]; named != nil {
@@ -161,7 +178,9 @@ func (s *setGenerator) environment(set *Set) appset.Environment {
 		if err != nil {
 			return nil, "", err
 		}
-		return snapshot.View(), s.repos.baseDir(url), nil
+		view := snapshot.View()
+		set.opened = append(set.opened, openedView{repositoryKey{project, url, revision}, view})
+		return view, s.repos.baseDir(url), nil
 	}
 	return environment
 }
@@ -174,7 +193,7 @@ func (g *graph) refuseUnverified() {
 		if project == nil || len(project.Spec.SignatureKeys) == 0 || len(set.generated.Searches) == 0 {
 			continue
 		}
-		f := finding.In(set.declaration.Object, object.At("spec", "template", "spec", "project"), "has signatureKeys, and is declared too deep to check what the generators read").
+		f := finding.In(set.object, object.At("spec", "template", "spec", "project"), "has signatureKeys, and is declared too deep to check what the generators read").
 			WithFix("declare the project beside the set, or above it")
 		g.fleet.report(f)
 		g.fleet.markChildrenFailed(set.Parent)
@@ -189,12 +208,12 @@ func (g *graph) refuseUnverified() {
 // declareMembers adds the applications that a set generates. It also keeps those that the set generated earlier and no longer
 // does, if its sync policy forbids deletion or its generators have not all succeeded.
 func (g *graph) declareMembers(ctx context.Context, set *Set) (added []*App) {
-	before := g.sets.storedMembers(set)
+	before := g.sets.storedMembers(ctx, set)
 	if g.fleet.Config.Sets.DryRun {
 		set.warn(nil, "changes no application, since argocd-cmd-params-cm has applicationsetcontroller.dryrun", "remove that key")
 	}
 	for _, generated := range set.generated.Applications {
-		d := g.renderer.parser.parseGenerated(ctx, set.declaration, generated)
+		d := g.renderer.parser.parseGenerated(ctx, set, generated)
 		if _, known := before[instanceName(d.key, g.fleet.ArgoNamespace)]; g.fleet.Config.Sets.DryRun && !known {
 			continue
 		}
@@ -209,10 +228,10 @@ func (g *graph) declareMembers(ctx context.Context, set *Set) (added []*App) {
 		added = append(added, app)
 	}
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if g.apps[name] != nil || (set.generated.Complete && !set.generated.Outdated && !set.pending && set.Spec.SyncPolicy.Deletes()) {
+		if g.apps[name] != nil || set.removesMembers() {
 			continue
 		}
-		app := &App{Name: name, Parent: set.Parent, Set: set, Declaration: set.declaration.Object, retained: true}
+		app := &App{Name: name, Parent: set.Parent, Set: set, declaration: set.declaration, retained: true}
 		g.restore(ctx, app, before[name])
 		if !set.generated.Complete {
 			app.report(finding.At(object.Position{}, "its set, %s, cannot be expanded: %s", set.Name, set.Findings.Summary()))
@@ -238,21 +257,33 @@ func (g *graph) declareMembers(ctx context.Context, set *Set) (added []*App) {
 	return added
 }
 
-// storedMembers returns a set's earlier applications by name. If they cannot be read, the set fails and generates nothing.
-func (s *setGenerator) storedMembers(set *Set) map[string]Member {
-	if s.offline {
+// removesMembers reports whether an application that the set no longer generates is removed.
+func (s *Set) removesMembers() bool {
+	return s.generated.Complete && !s.generated.Outdated && !s.pending && s.Spec.SyncPolicy.Deletes()
+}
+
+// storedMembers returns a set's earlier applications by name, unless they make no difference.
+// If they cannot be read, the set fails and generates nothing.
+func (s *setGenerator) storedMembers(ctx context.Context, set *Set) map[string]Member {
+	if s.offline || (set.removesMembers() && set.Spec.SyncPolicy.Updates() && !s.fleet.Config.Sets.DryRun) {
 		return nil
 	}
-	members := map[string]Member{}
-	all, err := s.stored()
+	root, name := s.fleet.Identity, set.Name
+	ask := func(ctx context.Context, now *outside) ([]Member, error) { return now.live.Members(ctx, root, name) }
+	all, err := observe(ctx, s.outside, question{topic: "members", argument: name}, ask, func(all []Member) string {
+		sum := sha256.New()
+		for _, m := range all {
+			fmt.Fprintln(sum, m.Name, m.Digest)
+		}
+		return string(sum.Sum(nil))
+	})
 	if err != nil {
-		set.Findings = append(set.Findings, finding.In(set.declaration.Object, nil, "%v", err))
+		set.Findings = append(set.Findings, finding.In(set.object, nil, "%v", err))
 		set.generated = appset.Result{}
 	}
+	members := map[string]Member{}
 	for _, m := range all {
-		if m.Set == set.Name {
-			members[m.Name] = m
-		}
+		members[m.Name] = m
 	}
 	return members
 }
@@ -267,6 +298,7 @@ func (g *graph) restore(ctx context.Context, app *App, last Member) {
 	g.locate(app)
 	if err != nil {
 		app.report(finding.At(object.Position{}, "%v", err))
+		g.fleet.layout.needsRetry = true
 	}
 }
 
@@ -280,10 +312,11 @@ func orderRollout(set *Set, apps []*App) {
 	}
 	positions, err := appset.PlanRollout(set.Spec.Strategy.RollingSync.Steps, members)
 	if err != nil {
-		set.Findings = append(set.Findings, finding.In(set.declaration.Object, object.At("spec", "strategy", "rollingSync"), "%v", err))
+		set.Findings = append(set.Findings, finding.In(set.object, object.At("spec", "strategy", "rollingSync"), "%v", err))
 	}
 	// A failed application has no labels and may belong to any step, so every step after the first waits for it.
 	unplaced := slices.IndexFunc(apps, func(app *App) bool { return app.Failed() && positions[app.Name].Step == 0 })
+	wholeSteps := map[int]string{}
 	for _, app := range apps {
 		position := positions[app.Name]
 		automated := *cmp.Or(app.Spec.SyncPolicy.Automated, &api.Automated{})
@@ -296,6 +329,13 @@ func orderRollout(set *Set, apps []*App) {
 		}
 		if unplaced >= 0 && position.Step > 1 {
 			app.After = append(slices.Clip(app.After), apps[unplaced].Name)
+		}
+		if len(position.After) <= 1 || wholeSteps[app.Step] == "" { // those that wait for several all wait for the step before theirs
+			app.afterDigest = digestOf(app.After)
+		}
+		if len(position.After) > 1 {
+			app.afterDigest = cmp.Or(app.afterDigest, wholeSteps[app.Step])
+			wholeSteps[app.Step] = app.afterDigest
 		}
 		if set.Findings.Failed() && !app.Failed() && position.Step != 1 {
 			app.report(finding.At(object.Position{}, "the order of its set, %s, is not known: %s", set.Name, set.Findings.Summary()))

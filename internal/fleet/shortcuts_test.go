@@ -17,7 +17,7 @@ func TestKustomizedObjectsKnowTheirFilesUnderConfusingNames(t *testing.T) {
 		"web.yaml":           configMap("web"), "database.yaml": configMap("database"),
 	}).load()
 	got := map[string]string{}
-	for _, o := range f.Root.Objects {
+	for _, o := range f.Root.Objects.All() {
 		got[o.GetName()] = filepath.Base(o.Position().File)
 	}
 	if want := map[string]string{"database-web": "web.yaml", "database-database": "database.yaml"}; !maps.Equal(got, want) {
@@ -32,8 +32,8 @@ func TestKustomizeLabelsReachTheFieldsThatABaseConfigures(t *testing.T) {
 		"base/fields.yaml":        "labels: [{kind: ConfigMap, path: data, create: true}]\n",
 		"base/a.yaml":             configMap("a"),
 	}).load()
-	if got, _ := object.At("data", "team").Get(f.Root.Objects[0].Object); got != "shop" {
-		t.Errorf("got %v", f.Root.Objects[0].Object)
+	if got, _ := object.At("data", "team").Get(f.Root.Objects.At(0).Object); got != "shop" {
+		t.Errorf("got %v", f.Root.Objects.At(0).Object)
 	}
 }
 

@@ -103,7 +103,7 @@ func (r *repo) outcome() string {
 		return text
 	}
 	for _, app := range f.Apps {
-		for _, o := range app.Objects {
+		for _, o := range app.Objects.All() {
 			content := maps.Clone(object.Mask(o.Unstructured).Object)
 			delete(content, "apiVersion")
 			delete(content, "kind")
@@ -158,7 +158,7 @@ func describeApp(b *strings.Builder, f *fleet.Fleet, app *fleet.App) {
 		return
 	}
 	b.WriteString("\n")
-	for _, o := range app.Objects {
+	for _, o := range app.Objects.All() {
 		fmt.Fprintf(b, "  %s (%s)", o.Key(), o.Position())
 		if crd, ok := app.RequiredCRDs[o.Key()]; ok {
 			b.WriteString(" needs " + crd.Name)

@@ -31,7 +31,7 @@ func findUnused(f *Fleet, view *source.View, rootDir string, offline bool) findi
 	if f.Unevaluated {
 		return nil
 	}
-	if len(f.Root.rendered.Objects) == 0 {
+	if len(f.Root.rendered.all()) == 0 {
 		if findings := checkEmptyRoot(view, rootDir, offline); findings != nil {
 			return findings
 		}

@@ -63,7 +63,7 @@ func (a autoRollback) reason(ctx context.Context, app *fleet.App, record *state.
 // review runs after each reconciliation. If the current render has turned healthy, it records that.
 // If the render is past its deadline, it rolls back. Otherwise it sets the outcome's rollbackAt, so that the application is checked again.
 func (a autoRollback) review(ctx context.Context, o Outcome, release func()) Outcome {
-	if o.Plan == nil || o.Plan.Failed() || o.Plan.Lifecycle != diff.Declared || errors.Is(o.Err, errSuperseded) {
+	if o.Plan == nil || o.Plan.Postponed || o.Plan.Failed() || o.Plan.Lifecycle != diff.Declared || errors.Is(o.Err, errSuperseded) {
 		return o
 	}
 	app, e := o.Plan.Application, a.syncer.engine
@@ -110,7 +110,7 @@ func (a autoRollback) markHealthy(ctx context.Context, seen *state.Record) error
 
 func (a autoRollback) rollBack(ctx context.Context, record *state.Record, why string, o Outcome) Outcome {
 	app, e := o.Plan.Application, a.syncer.engine
-	why = fmt.Sprintf("%s was not healthy after %s: %s", app.Commit.Short(), a.timeout(app), why)
+	why = fmt.Sprintf("%s was not healthy after %s: %s", o.Plan.Commit.Short(), a.timeout(app), why)
 	e.Progress(record.Name, "rolling back: "+why)
 	result, err := e.rollBackTo(ctx, record, *record.Healthy, why, Request{Prune: a.syncer.options.Prune}, func(*diff.Plan) {})
 	o.Synced, o.Paused, o.Err = true, true, err

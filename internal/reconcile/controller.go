@@ -42,13 +42,23 @@ type Controller struct {
 	// fetchRequests asks the refresher to fetch and refresh. The refresher closes the channel that it receives when it is done.
 	fetchRequests chan chan struct{}
 
+	standings standings
+
 	mu   sync.Mutex
 	apps map[string]*appState
+	// due is what the next snapshot must plan, whether or not the fleet has changed.
+	due replanning
+}
+
+// replanning names the applications to plan again: all, or those of some clusters.
+type replanning struct {
+	all      bool
+	clusters map[object.Site]bool
 }
 
 // Counts holds a controller's metrics.
 type Counts struct {
-	Refreshes, Renders, Reconciliations, Syncs, Heals, Failures int64
+	Refreshes, Visits, Renders, Reconciliations, Syncs, Heals, Failures int64
 	kube.Traffic
 	// Queued and Running count applications.
 	Queued, Running, Replicas int
@@ -65,6 +75,7 @@ func (e *Engine) NewController(source *RootSource, request Request, log *slog.Lo
 		invalidated: make(chan struct{}, 1), fetchRequests: make(chan chan struct{}), apps: map[string]*appState{},
 	}
 	c.replicas.Store(new([]string))
+	source.loader.UseBatches()
 	return c
 }
 
@@ -138,7 +149,8 @@ func (c *Controller) Webhook(urls ...string) bool {
 func (c *Controller) Counts() Counts {
 	n := &c.counters
 	counts := Counts{
-		Refreshes: n.refreshes.Load(), Renders: c.source.loader.Renders(), Reconciliations: n.reconciliations.Load(), Syncs: n.syncs.Load(), Heals: n.heals.Load(), Failures: n.failures.Load(),
+		Refreshes: n.refreshes.Load(), Visits: c.source.loader.Visits(), Renders: c.source.loader.Renders(),
+		Reconciliations: n.reconciliations.Load(), Syncs: n.syncs.Load(), Heals: n.heals.Load(), Failures: n.failures.Load(),
 		Traffic: c.engine.pool.Traffic(), Replicas: len(*c.replicas.Load()), Readable: c.current() != nil,
 	}
 	if c.Ready() { // Run has set the scheduler by then
@@ -149,6 +161,33 @@ func (c *Controller) Counts() Counts {
 
 // Invalidate triggers a refresh.
 func (c *Controller) Invalidate() { signal(c.invalidated) }
+
+// ClusterChanged triggers a refresh that plans a cluster's applications again.
+func (c *Controller) ClusterChanged(site object.Site) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.due.clusters == nil {
+		c.due.clusters = map[object.Site]bool{}
+	}
+	c.due.clusters[site] = true
+	c.Invalidate()
+}
+
+// replanAll triggers a refresh that plans every application again.
+func (c *Controller) replanAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.due.all = true
+	c.Invalidate()
+}
+
+func (c *Controller) takeDue() replanning {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	due := c.due
+	c.due = replanning{}
+	return due
+}
 
 // Changed handles a watch event. It queues the applications that the object matters to.
 func (c *Controller) Changed(change kube.Change) {
@@ -188,7 +227,7 @@ func (c *Controller) rootChanged(change kube.Change) {
 		before.Forgotten = after.Forgotten
 	}
 	if before == nil || !reflect.DeepEqual(before, after) {
-		c.Invalidate()
+		c.replanAll()
 	} else if *c.loaded.Load() != recordedRevision(after) {
 		c.source.repos.Invalidate()
 	}
@@ -201,7 +240,7 @@ func (c *Controller) AwaitRenders(ctx context.Context, request Request) {
 	changes := c.Subscribe()
 	defer changes.Close()
 	isAwaited := func(app *fleet.App) bool { return app.Pending() && request.selects(app.Name) }
-	for s := c.current(); s != nil && slices.ContainsFunc(s.Fleet.Apps, isAwaited); s = c.current() {
+	for s := c.current(); s != nil && (s.Fleet.Unfinished() || slices.ContainsFunc(s.Fleet.Apps, isAwaited)); s = c.current() {
 		select {
 		case <-changes.Ready():
 		case <-time.After(time.Second): // poll too, since no event comes when a render ends with an unchanged result

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/crash"
 	"github.com/reconciler/reconciler/internal/diff"
+	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
@@ -104,6 +105,9 @@ func (c *Controller) conclude(ctx context.Context, s *Snapshot, name string, app
 	if errors.Is(outcome.Err, errSuperseded) || ctx.Err() != nil {
 		return scheduler.Result{} // the next refresh queues the application again
 	}
+	if outcome.Plan != nil && outcome.Plan.Postponed {
+		return scheduler.Result{Recheck: scheduler.ObjectsChanged} // the refresh that finishes the fleet is such an occasion
+	}
 	var now summary
 	if err := crash.Catch(func() { now = summarize(ctx, s.syncer, outcome) }); err != nil {
 		outcome.Err, now.err = err, err.Error()
@@ -115,22 +119,43 @@ func (c *Controller) conclude(ctx context.Context, s *Snapshot, name string, app
 		app.site = outcome.Plan.Application.Site
 	}
 	c.mu.Unlock()
-	c.report(name, outcome, app.last, now)
+	c.report(s, name, outcome, app.last, now)
 	changed := now != app.last
 	app.last = now
 	next := app.backoff.requeueAt(outcome, c.engine.Now())
 	return scheduler.Result{
 		Progress: changed || outcome.Synced,
-		Blocked:  waitsForOthers(outcome.Hold),
-		Settled:  now.gone || (outcome.Err == nil && outcome.Plan.Quiet()),
-		Requeue:  !next.IsZero(), RequeueAfter: next.Sub(c.engine.Now()),
+		Blocked:  waitsForOthers(outcome), BlockedOn: firstAwaited(outcome),
+		Recheck: recheckOn(outcome),
+		Requeue: !next.IsZero(), RequeueAfter: next.Sub(c.engine.Now()),
 	}
 }
 
 // waitsForOthers reports whether another application's progress could lift a hold.
 // It is false for holds that only a person, a commit or the clock can lift.
-func waitsForOthers(h *hold.Hold) bool {
-	return h != nil && !slices.Contains([]hold.Cause{hold.NotAutomated, hold.NoPrune, hold.NoSelfHeal, hold.Approval, hold.Window}, h.Cause)
+func waitsForOthers(o Outcome) bool {
+	h := o.Hold
+	stoppedItself := (h.Is(hold.Suspension) && o.Plan.Record.Suspension != nil) || (h.Is(hold.Rollback) && o.Plan.Record.Pin != nil)
+	return h != nil && !stoppedItself && !slices.Contains([]hold.Cause{hold.NotAutomated, hold.NoPrune, hold.NoSelfHeal, hold.Approval, hold.Window}, h.Cause)
+}
+
+// firstAwaited names an application without whose progress a hold cannot lift, or returns "".
+func firstAwaited(o Outcome) string {
+	if o.Plan != nil && o.Hold == o.Plan.Hold && len(o.Plan.After) == 1 && (o.Hold.Is(hold.Dependency) || o.Hold.Is(hold.Wave)) {
+		return o.Plan.After[0]
+	}
+	return ""
+}
+
+// recheckOn returns the smallest change after which an application must be planned again, although it has not changed itself.
+func recheckOn(o Outcome) scheduler.Occasion {
+	switch {
+	case o.Err == nil && (o.Plan == nil || o.Plan.Quiet()):
+		return scheduler.Never
+	case o.Plan == nil || o.Plan.DependsOnOthers() || o.Paused || (o.Err != nil && !o.Plan.Application.Failed()):
+		return scheduler.ObjectsChanged
+	}
+	return scheduler.Reloaded
 }
 
 func summarize(ctx context.Context, s *syncer, o Outcome) summary {
@@ -146,7 +171,7 @@ func summarize(ctx context.Context, s *syncer, o Outcome) summary {
 		now.synced = plan.Record.SyncedTo(now.digest)
 		now.warnings = strings.Join(append(warningsOf(plan), ""), "\n")
 		now.stopped = plan.Record.Suspension != nil || plan.Record.Pin != nil
-		if s.planner.Awaited(plan.Name) {
+		if s.fleet.Awaited(plan.Name) {
 			now.health = s.healthOf(ctx, plan.Application).Status
 		}
 	}
@@ -154,7 +179,7 @@ func summarize(ctx context.Context, s *syncer, o Outcome) summary {
 }
 
 // report updates the metrics from an outcome, and logs what has changed since the last one.
-func (c *Controller) report(name string, o Outcome, last, now summary) {
+func (c *Controller) report(s *Snapshot, name string, o Outcome, last, now summary) {
 	log := c.log.With("application", name)
 	c.counters.reconciliations.Add(1)
 	switch {
@@ -163,8 +188,8 @@ func (c *Controller) report(name string, o Outcome, last, now summary) {
 		log.Error("sync failed", "error", now.err)
 	case o.Synced && !o.Paused:
 		c.counters.syncs.Add(1)
-		c.emitSync(o)
-		log.Info("synced", "revision", o.Plan.Application.Commit.Short(), "steps", len(o.Done))
+		c.emitSync(s.Fleet, o)
+		log.Info("synced", "revision", o.Plan.Commit.Short(), "steps", len(o.Done))
 	case now.err != "" && now.err != last.err:
 		log.Error("cannot sync", "error", now.err)
 	}
@@ -178,7 +203,7 @@ func (c *Controller) report(name string, o Outcome, last, now summary) {
 	}
 }
 
-func (c *Controller) emitSync(o Outcome) {
+func (c *Controller) emitSync(f *fleet.Fleet, o Outcome) {
 	event, app, last := SyncEvent{App: o.Plan.Name}, o.Plan.Application, o.Plan.Record.Synced.Commit
 	if o.Plan.Heal {
 		c.counters.heals.Add(1)
@@ -188,8 +213,8 @@ func (c *Controller) emitSync(o Outcome) {
 		}
 		event.Healed = strings.Join(names, ", ")
 	}
-	for _, read := range app.Reads {
-		if !o.Plan.Heal && last.ID != "" && read.Commit != "" && read.Commit == app.Commit.ID && read.Commit != last.ID {
+	for _, read := range f.Reads(app) {
+		if !o.Plan.Heal && last.ID != "" && read.Commit != "" && read.Commit == o.Plan.Commit.ID && read.Commit != last.ID {
 			event.Delay = max(c.engine.Now().Sub(read.CommitTime), time.Millisecond)
 		}
 	}

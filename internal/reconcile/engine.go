@@ -19,6 +19,7 @@ import (
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/destination"
+	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 	"github.com/reconciler/reconciler/internal/model/target"
 )
@@ -121,19 +122,28 @@ func (e *Engine) Live(ctx context.Context) (*fleet.Live, error) {
 	}, nil
 }
 
-// setMembers returns the recorded applications that a root's ApplicationSets generated.
-func (e *Engine) setMembers(ctx context.Context, root string) (members []fleet.Member, _ error) {
-	records, err := e.store.All(ctx)
-	for _, r := range records {
-		if r.Root == root && r.Set != "" {
-			declared := func(ctx context.Context) (api.Application, error) { return e.store.Application(ctx, r) }
-			members = append(members, fleet.Member{Name: r.Name, Set: r.Set, Application: declared})
+// setMembers returns the recorded applications that an ApplicationSet generated.
+func (e *Engine) setMembers(ctx context.Context, root, set string) (members []fleet.Member, _ error) {
+	stored, err := e.store.Index(ctx)
+	if errors.Is(err, target.ErrDenied) { // a preview goes on without records, and warns about it; anything else fails later
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, name := range stored.Members(root, set) {
+		owner := object.Owner{Root: root, App: name}
+		declared := func(ctx context.Context) (api.Application, error) {
+			record, err := e.store.Get(ctx, owner)
+			if err != nil {
+				return api.Application{}, err
+			}
+			return e.store.Application(ctx, record)
+		}
+		if summary := stored.Summary(owner); summary != nil && summary.Set == set {
+			members = append(members, fleet.Member{Name: name, Digest: summary.Application, Application: declared})
 		}
 	}
-	if errors.Is(err, target.ErrDenied) { // a preview goes on without records, and warns about it; anything else fails later
-		err = nil
-	}
-	return members, err
+	return members, nil
 }
 
 func (e *Engine) load(ctx context.Context, source *RootSource) (*fleet.Fleet, error) {

@@ -75,7 +75,7 @@ func (s *syncer) sync(ctx context.Context, plan *diff.App, release func()) Outco
 
 // mayDeferFinish reports whether recording this sync's result can be queued behind other syncs, because nothing is waiting for it.
 func (s *syncer) mayDeferFinish(plan *diff.App) bool {
-	return s.deferFinish && plan.Lifecycle == diff.Declared && plan.Held() == nil && !s.planner.Awaited(plan.Name) &&
+	return s.deferFinish && plan.Lifecycle == diff.Declared && plan.Held() == nil && !s.fleet.Awaited(plan.Name) &&
 		autoRollback{s}.timeout(plan.Application) == 0 && !slices.ContainsFunc(plan.Steps, func(step diff.Step) bool { return step.Traits().External })
 }
 

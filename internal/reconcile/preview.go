@@ -27,7 +27,7 @@ func (e *Engine) Preview(ctx context.Context, source *RootSource, request Reques
 	if request.Apps.namesOnly(f) {
 		_, err = e.store.Root(ctx, f.Identity)
 	} else {
-		_, err = e.store.All(ctx)
+		_, err = e.store.Index(ctx)
 	}
 	if errors.Is(err, target.ErrDenied) {
 		records = noRecords{e.store}
@@ -69,6 +69,6 @@ func (noRecords) Get(context.Context, object.Owner) (*state.Record, error) {
 	return &state.Record{}, nil
 }
 
-func (noRecords) All(context.Context) ([]*state.Record, error) { return nil, nil }
+func (noRecords) Index(context.Context) (*state.Index, error) { return &state.Index{}, nil }
 
 func (noRecords) Root(context.Context, string) (*state.Root, error) { return &state.Root{}, nil }

@@ -79,7 +79,7 @@ func (r recorder) saveGenerated(ctx context.Context, plan *diff.App) error {
 // and returns the names of the Secrets that hold them, or nil if they were already stored.
 func (r recorder) saveRender(ctx context.Context, plan *diff.App) (packs []string, _ error) {
 	if app := plan.Application; plan.Lifecycle == diff.Declared && plan.Record.Packs[app.Digest] == nil {
-		return r.store.SaveRender(ctx, r.owner(plan), app.Digest, app.Objects)
+		return r.store.SaveRender(ctx, r.owner(plan), app.Digest, app.Objects.All())
 	}
 	return nil, nil
 }

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -46,9 +45,12 @@ type refresher struct {
 	// fetched is the generation as it was when the repositories were last fetched.
 	fetched generation
 	// recorded is the last revision that was written to the root's record.
-	recorded   revision
+	recorded revision
+	// lastResync is when every application was last loaded and planned.
 	lastResync time.Time
-	lastError  string
+	// resyncs says that the next snapshot plans every application.
+	resyncs   bool
+	lastError string
 }
 
 func (r *refresher) run(ctx context.Context) error {
@@ -80,7 +82,6 @@ func (r *refresher) run(ctx context.Context) error {
 		select {
 		case <-c.source.repos.Changes():
 		case <-c.invalidated:
-			r.lastResync = time.Time{}
 		case requested = <-c.fetchRequests:
 			c.source.repos.Reset()
 		case <-time.After(wait):
@@ -109,6 +110,11 @@ func (r *refresher) refresh(ctx context.Context) error {
 		c.source.repos.Reset()
 		c.source.loader.Refresh()
 		r.fetched = generationOf(r.identity)
+	}
+	if time.Since(r.lastResync) > resyncInterval {
+		c.source.loader.Reload()
+		r.resyncs = true
+		r.lastResync = time.Now()
 	}
 	f, err := c.engine.load(ctx, c.source)
 	if err != nil {
@@ -200,36 +206,6 @@ func (r *refresher) recordRevision(ctx context.Context, f *fleet.Fleet, fetched 
 		r.fetched.refreshes = root.Refreshes
 	}
 	r.identity = f.Identity
-	return nil
-}
-
-// publish makes a snapshot current, and queues the applications that changed. It queues
-// all of them if the settings or the shard changed, or if a failed watch could be hiding drift.
-func (r *refresher) publish(ctx context.Context, next *Snapshot) (err error) {
-	c := r.controller
-	last := c.current()
-	next.logChanges(last)
-	var changed, all []string
-	if last != nil {
-		changed = next.syncer.planner.ChangedSince(last.syncer.planner)
-	}
-	reconfigured := last == nil || last.Fleet.Identity != next.Fleet.Identity || last.Fleet.Config != next.Fleet.Config || !maps.Equal(last.shard, next.shard)
-	if reconfigured || c.engine.pool.HasFailedWatch() || time.Since(r.lastResync) > resyncInterval {
-		if all, err = next.syncer.planner.Known(ctx); err != nil {
-			return err
-		}
-		r.lastResync = time.Now()
-	}
-	if c.snapshot.Swap(next) == nil {
-		c.engine.pool.TrimWatches(c.engine.StateNamespace, (&watchUsage{controller: c}).collect)
-	}
-	c.scheduler.Resync(c.owned(changed...), c.owned(all...))
-	if len(all) > 0 || last == nil {
-		c.broadcaster.touchAll()
-	} else if last.revision != next.revision {
-		c.broadcaster.touch(changed...)
-		c.broadcaster.wake()
-	}
 	return nil
 }
 

@@ -63,13 +63,15 @@ func (e *Engine) rollbackSyncer(ctx context.Context, record *state.Record, entry
 	if app == nil {
 		return nil, Absent("application %s has just been removed", record.Name)
 	}
-	if app.Objects, err = e.store.Render(ctx, record.Owner(), entry.Digest); err != nil {
+	objects, err := e.store.Render(ctx, record.Owner(), entry.Digest)
+	if err != nil {
 		return nil, err
 	}
-	for i := range app.Objects {
-		app.Objects[i].Site = app.Site
+	for i := range objects {
+		objects[i].Site = app.Site
 	}
-	f.Commit, app.Commit, app.Digest = entry.Commit, entry.Commit, entry.Digest
+	app.SetObjects(objects)
+	f.Commit, app.Digest = entry.Commit, entry.Digest
 	options := request.manual(e.Now)
 	options.Rollback = true
 	return e.newSyncer(f, options), nil
@@ -103,9 +105,11 @@ func (e *Engine) recordedFleet(ctx context.Context, identity string) (*fleet.Fle
 		}
 		app := diff.AppFromRecord(r)
 		app.MaskedAnnotations = f.Config.MaskedAnnotations
+		var stubs []object.Object
 		for _, ref := range r.Inventory {
-			app.Objects = append(app.Objects, object.Object{Unstructured: ref.Stub(), Origin: object.Position{}, Site: ref.Site()})
+			stubs = append(stubs, object.Object{Unstructured: ref.Stub(), Origin: object.Position{}, Site: ref.Site()})
 		}
+		app.SetObjects(stubs)
 		f.Apps = append(f.Apps, app)
 	}
 	return f, err

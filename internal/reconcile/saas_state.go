@@ -31,7 +31,7 @@ func (e *Engine) ImportState(ctx context.Context, source *RootSource, request Re
 		if app.Failed() && request.Apps.Selects(app.Name) {
 			return nil, nil, errors.New(app.Findings.Summary())
 		}
-		for _, o := range app.Objects {
+		for _, o := range app.Objects.All() {
 			if saasapi.Is(o.Key()) && request.selectsObject(app.Name, o.Key()) {
 				tracked := o.DeepCopy()
 				object.Track(tracked, object.Owner{Root: f.Identity, App: app.Name}, app.Namespace())

@@ -11,7 +11,6 @@ import (
 
 	"github.com/reconciler/reconciler/internal/backend/store"
 	"github.com/reconciler/reconciler/internal/base/digest"
-	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/api"
 )
 
@@ -38,10 +37,10 @@ func (s shard) String() string {
 	return cmp.Or(strings.Join(names, ","), "none")
 }
 
-func shardOf(f *fleet.Fleet, replicas []string, self string) shard {
+func shardOf(clusters, replicas []string, self string) shard {
 	mine := shard{"": true}
-	for _, app := range f.Apps {
-		mine[app.Site.Cluster] = true
+	for _, cluster := range clusters {
+		mine[cluster] = true
 	}
 	if len(replicas) > 1 {
 		for cluster, replica := range assignShards(slices.Sorted(maps.Keys(mine)), replicas) {

@@ -28,6 +28,8 @@ type Snapshot struct {
 	generation generation
 	replicas   []string
 	shard      shard
+	// made is when the snapshot was made, on the monotonic clock. clock is the engine's time at that moment.
+	made, clock time.Time
 	// roles holds each project's RBAC roles, by the project's name.
 	roles map[string]rbac.Roles
 }
@@ -35,11 +37,14 @@ type Snapshot struct {
 func (c *Controller) newSnapshot(f *fleet.Fleet, fetched generation) *Snapshot {
 	options := c.request.automated(c.engine.Now)
 	options.SkipDetails = true
+	last := cmp.Or(c.snapshot.Load(), &Snapshot{})
 	s := &Snapshot{
-		Fleet: f, controller: c, syncer: c.engine.newSyncer(f, options), revision: *c.loaded.Load(), generation: fetched,
-		replicas: *c.replicas.Load(), roles: rolesOf(f, cmp.Or(c.snapshot.Load(), &Snapshot{}).roles),
+		Fleet: f, controller: c, syncer: c.engine.nextSyncer(last.syncer, f, options), revision: *c.loaded.Load(), generation: fetched,
+		replicas: *c.replicas.Load(), roles: rolesOf(f, last.roles), shard: last.shard, made: time.Now(), clock: c.engine.Now().Round(0),
 	}
-	s.shard = shardOf(f, s.replicas, fetched.writer)
+	if last.Fleet == nil || !f.IsUpdateOf(last.Fleet) || !slices.Equal(s.replicas, last.replicas) || fetched.writer != last.generation.writer {
+		s.shard = shardOf(f.Clusters(), s.replicas, fetched.writer)
+	}
 	s.syncer.checkSource = s.checkSource
 	s.syncer.busy = c.scheduler.Busy
 	s.syncer.deferFinish = true
@@ -63,7 +68,7 @@ func rolesOf(f *fleet.Fleet, last map[string]rbac.Roles) map[string]rbac.Roles {
 // logChanges logs a new revision or a new shard. last may be nil.
 func (s *Snapshot) logChanges(last *Snapshot) {
 	log, f := s.controller.log, s.Fleet
-	if last == nil || last.revision != s.revision {
+	if !f.Unfinished() && (last == nil || last.revision != s.revision) {
 		log.Info("read the root", "root", f.Identity, "revision", f.Commit.Short(), "applications", len(f.Apps))
 		if f.Findings.Failed() {
 			log.Error("the root has errors", "error", f.Findings.Summary())
@@ -115,6 +120,11 @@ func (s *Snapshot) Records(ctx context.Context) ([]*state.Record, error) {
 	return slices.DeleteFunc(records, func(r *state.Record) bool { return r.Root != s.Fleet.Identity || !s.Selects(r.Name) }), err
 }
 
+// Index returns the summaries of the records of all roots.
+func (s *Snapshot) Index(ctx context.Context) (*state.Index, error) {
+	return s.controller.engine.store.Index(ctx)
+}
+
 // RecordsOf returns the records that exist for the named applications, or every record if all is set. It takes what Subscription.Take returns.
 func (s *Snapshot) RecordsOf(ctx context.Context, names []string, all bool) (records []*state.Record, _ error) {
 	if all {
@@ -164,7 +174,7 @@ func (s *Snapshot) manualSyncer(e *Engine, request Request) (*syncer, error) {
 	if s.Failure != "" {
 		return nil, Refuse("the controller cannot read the root: %s", s.Failure)
 	}
-	manual := e.newSyncer(s.Fleet, request.manual(e.Now))
+	manual := e.nextSyncer(s.syncer, s.Fleet, request.manual(e.Now))
 	manual.checkSource = s.checkSource
 	return manual, nil
 }

@@ -104,7 +104,7 @@ func (s *Snapshot) agreesWith(ctx context.Context, earlier *Snapshot, plan *diff
 // declares reports whether the snapshot has an application with the same declaration and objects.
 func (s *Snapshot) declares(app *fleet.App) bool {
 	now := s.Fleet.App(app.Name)
-	return now != nil && now.Fingerprint() == app.Fingerprint()
+	return now != nil && !s.Fleet.IsQueued(app.Name) && now.Fingerprint() == app.Fingerprint()
 }
 
 func deletes(plan *diff.App) bool {

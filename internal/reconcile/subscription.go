@@ -58,22 +58,25 @@ func (b *broadcaster) wake() { b.each(func(*Subscription) {}) }
 func (b *broadcaster) healthOf(ctx context.Context, targets *router.Router, record *state.Record) target.Health {
 	stored, _ := b.healths.LoadOrStore(record.Name, &atomic.Pointer[cachedHealth]{})
 	cell := stored.(*atomic.Pointer[cachedHealth])
-	if known := cell.Load(); known != nil && known.record == record {
+	objects := record.OnCurrentCluster()
+	inventory := state.KeySum(objects)
+	if known := cell.Load(); known != nil && known.inventory == inventory {
 		return known.health
 	}
-	health := targets.HealthOf(ctx, record.OnCurrentCluster())
+	health := targets.HealthOf(ctx, objects)
 	if health.Status != target.Unknown {
-		cell.Store(&cachedHealth{record, health})
+		cell.Store(&cachedHealth{inventory, health})
 	}
 	if !health.Until.IsZero() {
-		time.AfterFunc(time.Until(health.Until), func() { b.touch(record.Name) })
+		name := record.Name
+		time.AfterFunc(time.Until(health.Until), func() { b.touch(name) })
 	}
 	return health
 }
 
 type cachedHealth struct {
-	record *state.Record
-	health target.Health
+	inventory uint64
+	health    target.Health
 }
 
 // Subscription tells one listener which applications may have changed. A slow listener delays nobody.

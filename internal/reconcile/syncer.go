@@ -67,11 +67,21 @@ type pacing struct {
 }
 
 func (e *Engine) newSyncer(f *fleet.Fleet, options diff.Options) *syncer {
+	return e.nextSyncer(nil, f, options)
+}
+
+// nextSyncer is newSyncer, but builds on the index of an earlier syncer, which may be nil.
+func (e *Engine) nextSyncer(last *syncer, f *fleet.Fleet, options diff.Options) *syncer {
 	options.Sandbox = e.SaaS.Skip
 	targets := e.targetsOf(f.Config)
+	var planner *diff.Planner
+	if last == nil {
+		planner = diff.NewPlanner(f, targets, e.store, e.diffCache, options)
+	} else {
+		planner = last.planner.For(f, targets, options)
+	}
 	return &syncer{
-		engine: e, fleet: f, options: options, targets: targets,
-		planner:     diff.NewPlanner(f, targets, e.store, e.diffCache, options),
+		engine: e, fleet: f, options: options, targets: targets, planner: planner,
 		recorder:    recorder{store: e.store, actor: e.actor, fleet: f, options: options},
 		checkSource: neverSuperseded,
 	}
@@ -111,6 +121,9 @@ func (s *syncer) planAndAct(ctx context.Context, name string, p pacing) Outcome 
 		plan, err := s.planner.App(ctx, name, p.release)
 		if plan == nil {
 			return Outcome{Err: err}
+		}
+		if plan.Postponed {
+			return Outcome{Plan: plan, Hold: plan.Hold}
 		}
 		// Check the source after the planner has read the record.
 		// In the other order, another process could sync a newer commit in between, and this plan would revert it.

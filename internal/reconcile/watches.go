@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reconciler/reconciler/internal/backend/clusters"
 	"github.com/reconciler/reconciler/internal/backend/kube"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -19,75 +18,78 @@ func (c *Controller) Watches() int { return c.engine.pool.Watches() }
 // It cannot go by recent reads: an application that is in sync reads nothing, but still needs its watches to detect drift.
 type watchUsage struct {
 	controller *Controller
-	// declared and recorded cache the results of the last collect, so that only changed applications are scanned.
-	declared map[*fleet.Index][]kube.Use
-	recorded map[*state.Record][]kube.Use
+	// fleet and recorded are what the last collect saw, so that only changed applications are scanned.
+	fleet    *fleet.Fleet
+	recorded map[*state.Summary]bool
+	// users counts the applications and records that need each watch.
+	users map[kube.Use]int
 }
 
 // collect returns the watches that are needed. It includes other replicas' applications, since every replica shows the health of all.
-func (u *watchUsage) collect(ctx context.Context) (clusters.Uses, error) {
+func (u *watchUsage) collect(ctx context.Context) (func(kube.Use) bool, error) {
 	f := u.controller.snapshot.Load().Fleet
-	records, err := u.controller.engine.store.All(ctx)
+	stored, err := u.controller.engine.store.Index(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all := clusters.Uses{}
-	declared := make(map[*fleet.Index][]kube.Use, len(f.Apps))
-	for _, app := range f.Apps {
-		index := app.Index()
-		uses, known := u.declared[index]
-		if !known {
-			uses = declaredUses(app)
-		}
-		declared[index] = uses
-		for _, use := range uses {
-			all[use] = true
-		}
-		all[kube.UseOf(object.NamespaceRef(app.Namespace()).At(app.Site).Key)] = true
-		// Watch Argo CD's Applications too, to notice if Argo CD syncs an application of the same name.
-		all[kube.Use{Group: "argoproj.io", Kind: "Application", Namespace: app.Metadata.Namespace}] = true
+	if u.users == nil {
+		u.users = map[kube.Use]int{}
 	}
-	recorded := make(map[*state.Record][]kube.Use, len(records))
-	for _, record := range records {
-		if record.Root != f.Identity {
-			continue
+	for was, is := range fleet.Changes(u.fleet, f) {
+		u.count(declaredUses(is), 1)
+		u.count(declaredUses(was), -1)
+	}
+	recorded := make(map[*state.Summary]bool, len(u.recorded))
+	for _, summary := range stored.Summaries(f.Identity) {
+		if !u.recorded[summary] {
+			u.count(usesOf(summary.Kinds), 1)
 		}
-		uses, known := u.recorded[record]
-		if !known {
-			uses = usesOf(record.Inventory)
-		}
-		recorded[record] = uses
-		for _, use := range uses {
-			all[use] = true
+		recorded[summary] = true
+		delete(u.recorded, summary)
+	}
+	for summary := range u.recorded {
+		u.count(usesOf(summary.Kinds), -1)
+	}
+	u.fleet, u.recorded = f, recorded
+	return func(use kube.Use) bool { return u.users[use] > 0 }, nil
+}
+
+func (u *watchUsage) count(uses []kube.Use, n int) {
+	for _, use := range uses {
+		u.users[use] += n
+		if u.users[use] == 0 {
+			delete(u.users, use)
 		}
 	}
-	u.declared, u.recorded = declared, recorded
-	return all, nil
 }
 
 func declaredUses(app *fleet.App) []kube.Use {
-	refs := slices.Collect(maps.Values(app.RequiredCRDs))
-	for _, o := range app.Objects {
-		refs = append(refs, o.Ref())
+	if app == nil {
+		return nil
 	}
+	refs := slices.AppendSeq(slices.Clone(app.Index().Refs), maps.Values(app.RequiredCRDs))
 	for _, spec := range app.Index().Specs {
 		refs = append(refs, spec.Reads()...)
 		if spec.Connection != nil {
 			refs = append(refs, spec.Connection.Secret)
 		}
 	}
-	return usesOf(refs)
+	keys := make([]object.Key, len(refs))
+	for i, ref := range refs {
+		keys[i] = ref.Key
+	}
+	// Watch Argo CD's Applications too, to notice if Argo CD syncs an application of the same name.
+	argo := kube.Use{Group: "argoproj.io", Kind: "Application", Namespace: app.Metadata.Namespace}
+	return append(usesOf(keys), kube.UseOf(object.NamespaceRef(app.Namespace()).At(app.Site).Key), argo)
 }
 
 // usesOf returns the watches that some objects need. That includes their Namespaces and CRDs, which a plan also reads.
-func usesOf(refs []object.Ref) []kube.Use {
-	uses := clusters.Uses{}
-	for _, ref := range refs {
-		uses[kube.UseOf(ref.Key)] = true
-		uses[kube.DefinitionOf(ref.Key)] = true
-		if ref.Namespace != "" {
-			uses[kube.UseOf(ref.NamespaceKey())] = true
+func usesOf(keys []object.Key) (uses []kube.Use) {
+	for _, key := range keys {
+		uses = append(uses, kube.UseOf(key), kube.DefinitionOf(key))
+		if key.Namespace != "" {
+			uses = append(uses, kube.UseOf(key.NamespaceKey()))
 		}
 	}
-	return slices.Collect(maps.Keys(uses))
+	return uses
 }

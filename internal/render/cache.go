@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/reconciler/reconciler/internal/base/background"
-	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/render/env"
 	"github.com/reconciler/reconciler/internal/render/kustomize"
 	"github.com/reconciler/reconciler/internal/source"
@@ -19,7 +18,6 @@ type Cache struct {
 	scheduler *background.Scheduler
 	renders   atomic.Int64
 	disk      *diskCache // nil unless UseDisk was called
-	sharing   atomic.Pointer[object.Interner]
 	summaries kustomize.Summaries
 
 	mu    sync.Mutex
@@ -28,9 +26,7 @@ type Cache struct {
 
 // NewCache returns an empty cache.
 func NewCache(scheduler *background.Scheduler) *Cache {
-	c := &Cache{scheduler: scheduler, slots: map[slotKey]*slot{}}
-	c.sharing.Store(object.NewInterner())
-	return c
+	return &Cache{scheduler: scheduler, slots: map[slotKey]*slot{}}
 }
 
 // call is a Request, with the host of the application that makes it and the policy for how long to wait.
@@ -122,16 +118,10 @@ func (c *Cache) lock(req call) *slot {
 func (c *Cache) start(ctx context.Context, s *slot, req call) *runningRender {
 	c.renders.Add(1)
 	f := &runningRender{app: req.app(), tree: req.tree(), wanted: true}
-	earlier := slices.Clone(s.entries)
 	f.task = background.Start(ctx, c.scheduler, req.policy, func(ctx context.Context) *Result {
 		e := env.New(ctx, req.host, req.Snapshot)
 		f.env.Store(e)
 		result := render(e, req.Request)
-		sharing := c.sharing.Load()
-		for _, old := range earlier {
-			sharing.Offer(old.Objects)
-		}
-		sharing.Share(result.Objects)
 		if c.disk != nil && result.persistable {
 			c.disk.add(diskKey(s.key, req), result)
 		}
@@ -173,8 +163,16 @@ func (c *Cache) Sweep() {
 			delete(c.slots, key)
 		}
 	}
-	c.sharing.Store(object.NewInterner())
 	c.summaries.Sweep(nil)
+}
+
+// Forget drops a result that has been replaced, without waiting for the next Sweep.
+func (c *Cache) Forget(result *Result) {
+	if s := result.slot.Load(); s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.entries = slices.DeleteFunc(s.entries, func(e *entry) bool { return e.Result == result })
+	}
 }
 
 // Renders returns how many renders have been started, which is the number of cache misses.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/base/diskcache"
 	"github.com/reconciler/reconciler/internal/model/finding"
@@ -31,8 +29,8 @@ type diskCache struct {
 }
 
 type storedResult struct {
-	// Objects is a JSON list.
-	Objects   []byte
+	// Objects holds the bytes of each object.Packed.
+	Objects   [][]byte
 	Positions []object.Position
 	Findings  finding.List
 	Digest    string
@@ -88,15 +86,16 @@ func (c *Cache) Save() {
 func (d *diskCache) find(key digest.Sum, isValid func(*Result) bool, rerender func() *Result) *Result {
 	for _, s := range d.earlier[key] {
 		result := &Result{Digest: s.Digest, Inputs: s.Inputs}
-		var contents []map[string]any
-		if !isValid(result) || json.Unmarshal(s.Objects, &contents) != nil {
+		if !isValid(result) {
 			continue
 		}
 		result.Findings = s.Findings
 		rerender = sync.OnceValue(rerender)
-		for i, content := range contents {
-			result.Objects = append(result.Objects, object.New(content, storedOrigin{s.Positions[i], i, rerender}))
+		objects := make([]object.Packed, len(s.Objects))
+		for i, content := range s.Objects {
+			objects[i] = object.Packed{Content: content, Origin: storedOrigin{s.Positions[i], i, rerender}}
 		}
+		result.Packed = object.NewList(object.Site{}, objects)
 		d.keep(key, s, false)
 		return result
 	}
@@ -105,12 +104,10 @@ func (d *diskCache) find(key digest.Sum, isValid func(*Result) bool, rerender fu
 
 func (d *diskCache) add(key digest.Sum, result *Result) {
 	s := storedResult{Findings: result.Findings, Digest: result.Digest, Inputs: result.Inputs}
-	var contents []map[string]any
-	for _, o := range result.Objects {
-		contents = append(contents, o.Object)
-		s.Positions = append(s.Positions, o.Position())
+	for _, o := range result.Packed.Packed() {
+		s.Objects = append(s.Objects, o.Content)
+		s.Positions = append(s.Positions, o.Origin.Locate(nil))
 	}
-	s.Objects, _ = json.Marshal(contents) // cannot fail: the objects were decoded from JSON
 	d.keep(key, s, true)
 }
 
@@ -129,7 +126,7 @@ type storedOrigin struct {
 
 func (o storedOrigin) Locate(path object.Path) object.Position {
 	if len(path) > 0 {
-		if objects := o.rerender().Objects; o.index < len(objects) {
+		if objects := o.rerender().Packed.Packed(); o.index < len(objects) {
 			return objects[o.index].Origin.Locate(path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/reconciler/reconciler/internal/base/digest"
@@ -66,7 +67,9 @@ func (r Request) key() string {
 
 // Result is a finished render. It is shared, and never modified.
 type Result struct {
+	// Output holds the findings. Its objects are in Packed.
 	manifest.Output
+	Packed object.List
 	// Incomplete says that the render ran offline and had to go without an input, such as a SOPS key or a Secret in the cluster.
 	Incomplete bool
 	// Digest changes when the request or anything that was read changes.
@@ -81,6 +84,8 @@ type Result struct {
 	Expiry       time.Time
 	// persistable says that the render succeeded, is deterministic, and involves no secret, so it may be cached on disk.
 	persistable bool
+	// slot is where the cache keeps the result.
+	slot atomic.Pointer[slot]
 }
 
 // render runs the renderer. If the source has secrets or random values, it runs it again with other values: the fields
@@ -116,6 +121,7 @@ func render(e *env.Env, request Request) *Result {
 	repeatable := !result.Findings.Failed() && !pass.Incomplete && !pass.MayVary && !result.Inputs.Transient
 	result.persistable = repeatable && len(secrets) == 0 && !result.Inputs.Sensitive() && !slices.ContainsFunc(result.Objects, mayHoldSecrets)
 	result.Digest = digest.Of(request.key() + result.Inputs.Digest).String()
+	result.Packed, result.Objects = object.PackAll(object.Site{}, result.Objects), nil
 	return result
 }
 

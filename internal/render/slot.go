@@ -104,6 +104,7 @@ func (s *slot) collect(appSlot func(app string) *slot) {
 		}
 		if result, err := f.task.Wait(background.Policy{}); err == nil {
 			s.entries = append(s.entries, &entry{Result: result, validIn: f.tree})
+			result.slot.Store(s)
 		}
 		return true
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -20,17 +21,35 @@ func (s *Snapshot) Tree() Tree { return Tree{s.top.hash} }
 // snapshotCache holds results computed from a snapshot. Each project gets its own copy of the Snapshot, and the copies share this cache.
 type snapshotCache struct {
 	fingerprints memo.Map[fileOp, string]
-	changes      memo.Map[Tree, map[string]bool]
+	changes      memo.Map[Tree, map[string]change]
 }
+
+// change is how a path differs between two trees. The zero value means that it does not.
+type change uint8
+
+const (
+	// edited is for a file with other content, and for a folder with any change below it.
+	edited change = iota + 1
+	// replaced is for a path that was added or removed, or has another type.
+	replaced
+)
 
 // changesSince returns the paths that differ from an earlier tree, and their parent folders.
 // known is false if the trees cannot be compared, as for a folder on disk.
-func (s *Snapshot) changesSince(earlier Tree) (changed map[string]bool, known bool) {
+func (s *Snapshot) changesSince(earlier Tree) (changed map[string]change, known bool) {
 	if earlier == (Tree{}) || s.Tree() == (Tree{}) {
 		return nil, false
 	}
-	changed, err := s.cache.changes.Do(earlier, func() (map[string]bool, error) {
-		changed := map[string]bool{}
+	if earlier == s.Tree() {
+		return nil, true
+	}
+	// Renders that were last checked at many different commits are quicker to check one by one.
+	const maxComparisons = 8
+	if compared := s.cache.changes.Keys(); len(compared) >= maxComparisons && !slices.Contains(compared, earlier) {
+		return nil, false
+	}
+	changed, err := s.cache.changes.Do(earlier, func() (map[string]change, error) {
+		changed := map[string]change{}
 		return changed, s.diff(".", Entry{Type: Dir, hash: earlier.hash}, s.top, changed)
 	})
 	return changed, err == nil
@@ -39,11 +58,14 @@ func (s *Snapshot) changesSince(earlier Tree) (changed map[string]bool, known bo
 var errIndirectChange = errors.New("a link or a submodule has changed, and with it any name below")
 
 // diff adds the paths that differ between two entries to changed. A zero Entry means absent.
-func (s *Snapshot) diff(name string, before, after Entry, changed map[string]bool) error {
+func (s *Snapshot) diff(name string, before, after Entry, changed map[string]change) error {
 	if before.hash == after.hash && before.Type == after.Type {
 		return nil
 	}
-	changed[name] = true
+	changed[name] = edited
+	if before.hash.IsZero() || after.hash.IsZero() || before.Type != after.Type {
+		changed[name] = replaced
+	}
 	if o, ok := s.tree.(*objectStore); ok {
 		defer o.evict(before)
 	}

@@ -27,7 +27,7 @@ func (in Inputs) ValidIn(s *Snapshot) bool { return in.ValidSince(Tree{}, s) }
 // ValidSince is a faster ValidIn for inputs known to be valid in an earlier tree. It rechecks only the paths that may have changed since.
 func (in Inputs) ValidSince(earlier Tree, s *Snapshot) bool {
 	changed, known := s.changesSince(earlier)
-	return !slices.ContainsFunc(in, func(i input) bool { return (!known || !i.direct || changed[i.name]) && !s.matches(i) })
+	return !slices.ContainsFunc(in, func(i input) bool { return (!known || !i.direct || changed[i.name] != 0) && !s.matches(i) })
 }
 
 // Digest identifies the content of the files that were read. Folder listings are left out, so

@@ -34,6 +34,7 @@ type Session struct {
 	mu       sync.Mutex
 	listings map[*repository]*listing
 	used     map[*repository]map[string]bool
+	keepsAll bool
 }
 
 type folderState struct {
@@ -177,6 +178,13 @@ func (s *Session) ChangedDuringRead() bool {
 	return slices.ContainsFunc(s.repos.watches, func(w *folderWatch) bool { return w.changedSince(s.started) })
 }
 
+// KeepAll makes End go on polling the repositories that this session did not use. It is for a session that reads only what has changed.
+func (s *Session) KeepAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keepsAll = true
+}
+
 // End stops polling the repositories and revisions that the session did not use, and starts watching the local files that it read.
 func (s *Session) End() {
 	rc := s.repos
@@ -187,13 +195,18 @@ func (s *Session) End() {
 	for key, repo := range rc.repositories {
 		if used := s.used[repo]; used != nil {
 			current := repo.listing()
+			if s.keepsAll {
+				for _, revision := range current.inUse() {
+					used[revision] = true
+				}
+			}
 			hadAll := current.keepOnly(used)
 			if current != s.listings[repo] && !hadAll {
 				// A poll during the session missed a revision that the session used.
 				// That revision may have moved, so ask for a new session.
 				rc.Invalidate()
 			}
-		} else {
+		} else if !s.keepsAll {
 			repo.stop()
 			delete(rc.repositories, key)
 		}

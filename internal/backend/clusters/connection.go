@@ -93,6 +93,7 @@ func (c *connection) changed(change kube.Change) {
 	change.Key.Cluster = c.site.Cluster
 	if change.Key.IsCRD() {
 		c.crdChanged.Store(true)
+		c.pool.clusterChanged(c.site)
 	}
 	c.pool.changed(change)
 }
@@ -102,7 +103,7 @@ func (c *connection) ping(ctx context.Context) (answered bool) {
 	defer cancel()
 	version, err := c.cluster.Version(ctx)
 	if c.setState(version, err) {
-		c.pool.invalidate()
+		c.pool.clusterChanged(c.site)
 	}
 	return err == nil
 }
@@ -112,7 +113,7 @@ func (c *connection) updateVersion(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	if version, err := c.cluster.Version(ctx); err == nil && c.setState(version, nil) {
-		c.pool.invalidate()
+		c.pool.clusterChanged(c.site)
 	}
 }
 
@@ -150,6 +151,12 @@ func (c *connection) state(ctx context.Context) (version string, err error) {
 		return "", fmt.Errorf("cluster %s: %w", cmp.Or(c.site.Via, c.site.Cluster), c.err)
 	}
 	return c.version, c.err
+}
+
+func (c *connection) isUp() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err == nil
 }
 
 // connected returns the cluster without waiting, or nil if it has no client yet.
@@ -211,6 +218,6 @@ func (c *connection) rediscover(ctx context.Context) {
 	}
 	c.apis.Store(next)
 	if !reflect.DeepEqual(last.apis, next.apis) {
-		c.pool.invalidate()
+		c.pool.clusterChanged(c.site)
 	}
 }

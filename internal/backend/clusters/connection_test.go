@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reconciler/reconciler/internal/backend/kube"
+	"github.com/reconciler/reconciler/internal/model/object"
 )
 
 type countingListener struct{ refreshes int }
@@ -48,3 +49,5 @@ func TestAnUpgradeOfTheManagementClusterIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+func (l *countingListener) ClusterChanged(object.Site) { l.refreshes++ }

@@ -43,8 +43,10 @@ type Options struct {
 // Listener receives changes from all clusters. Its methods must not block.
 type Listener interface {
 	Changed(kube.Change)
-	// Invalidate asks for the root to be loaded again, because cluster data that it depends on, such as a CRD, has changed.
+	// Invalidate asks for a refresh, because something that loading the root may have read has changed, such as a Secret.
 	Invalidate()
+	// ClusterChanged says that any plan for a cluster may be out of date: the cluster has come up or gone down, or its APIs have changed.
+	ClusterChanged(object.Site)
 }
 
 // Pool holds the connections to all clusters. It is safe for concurrent use.
@@ -108,9 +110,15 @@ func (p *Pool) invalidate() {
 	}
 }
 
+func (p *Pool) clusterChanged(site object.Site) {
+	if listener := p.listener.Load(); listener != nil {
+		(*listener).ClusterChanged(site)
+	}
+}
+
 func (p *Pool) changed(change kube.Change) {
 	p.trimNeeded.Store(true)
-	if p.reads.invalidates(change.Key) || change.Key.IsCRD() || p.isArgoConfig(change) {
+	if p.reads.invalidates(change.Key) || p.isArgoConfig(change) {
 		p.invalidate()
 	}
 	if listener := p.listener.Load(); listener != nil {
@@ -195,9 +203,14 @@ func (p *Pool) Traffic() kube.Traffic {
 	return total
 }
 
-// HasFailedWatch reports whether any cluster has a failing watch, so that changes may be missed.
-func (p *Pool) HasFailedWatch() bool {
+// Unwatched returns the clusters that answer but have a failing watch, so that changes may be missed.
+func (p *Pool) Unwatched() (sites []object.Site) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.clusters(), (*kube.Cluster).HasFailedWatch)
+	for _, conn := range append(slices.Collect(maps.Values(p.connections)), p.home) {
+		if cluster := conn.connected(); cluster != nil && conn.isUp() && cluster.HasFailedWatch() {
+			sites = append(sites, conn.site)
+		}
+	}
+	return sites
 }

@@ -167,7 +167,8 @@ func (r *readTracker) endRefresh() {
 	r.last, r.current = r.current, nil
 }
 
-func (r *readTracker) addTo(uses Uses) {
+func (r *readTracker) uses() map[kube.Use]bool {
+	uses := map[kube.Use]bool{}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, reads := range []map[read]bool{r.last, r.current} {
@@ -175,4 +176,5 @@ func (r *readTracker) addTo(uses Uses) {
 			uses[kube.UseOf(read.key)] = true
 		}
 	}
+	return uses
 }

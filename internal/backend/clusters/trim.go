@@ -12,12 +12,9 @@ import (
 // trimInterval is the minimum time between checks for unused watches. A watch that was read since the last check survives one more.
 const trimInterval = 5 * time.Second
 
-// Uses is the set of kinds and objects that must stay watched, across all clusters.
-type Uses map[kube.Use]bool
-
-// TrimWatches starts a goroutine that periodically stops unused watches. collect returns what must stay watched.
+// TrimWatches starts a goroutine that periodically stops unused watches. collect returns a test for what must stay watched.
 // The state namespace, the Argo CD namespace, and whatever the last refresh of the root read always stay watched.
-func (p *Pool) TrimWatches(stateNamespace string, collect func(context.Context) (Uses, error)) {
+func (p *Pool) TrimWatches(stateNamespace string, collect func(context.Context) (needed func(kube.Use) bool, _ error)) {
 	ctx, cancel := p.newContext()
 	go func() {
 		defer cancel()
@@ -30,14 +27,14 @@ func (p *Pool) TrimWatches(stateNamespace string, collect func(context.Context) 
 			if !p.trimNeeded.Swap(false) && !again {
 				continue
 			}
-			uses, err := collect(ctx)
-			again = err != nil || p.trim(stateNamespace, uses) // if collect failed, stop no watch and try again
+			needed, err := collect(ctx)
+			again = err != nil || p.trim(stateNamespace, needed) // if collect failed, stop no watch and try again
 		}
 	}()
 }
 
-func (p *Pool) trim(stateNamespace string, uses Uses) (spared bool) {
-	p.reads.addTo(uses)
+func (p *Pool) trim(stateNamespace string, needed func(kube.Use) bool) (spared bool) {
+	read := p.reads.uses()
 	p.mu.Lock()
 	connections := append(slices.Collect(maps.Values(p.connections)), p.home)
 	p.mu.Unlock()
@@ -45,7 +42,7 @@ func (p *Pool) trim(stateNamespace string, uses Uses) (spared bool) {
 		used := func(use kube.Use) bool {
 			use.Cluster = conn.site.Cluster
 			ours := use.Namespace == stateNamespace || use.Namespace == p.options.ArgoNamespace
-			return uses[use] || (ours && conn.isHome())
+			return needed(use) || read[use] || (ours && conn.isHome())
 		}
 		if cluster := conn.connected(); cluster != nil && cluster.Trim(used) {
 			spared = true

@@ -109,16 +109,22 @@ func (c *watchCache) syncedWatch(ctx context.Context, r resource, s scope) (*wat
 }
 
 // list returns the cached objects of a kind in a namespace scope.
-func (c *watchCache) list(ctx context.Context, gvk schema.GroupVersionKind, s scope) ([]*unstructured.Unstructured, error) {
+func (c *watchCache) list(ctx context.Context, gvk schema.GroupVersionKind, s scope, wanted func(stateKind string) bool) ([]*unstructured.Unstructured, error) {
+	w, err := c.watchOf(ctx, gvk, s)
+	if err != nil {
+		return nil, err
+	}
+	return w.all(s.namespace, wanted), nil
+}
+
+// watchOf returns the synced watch of a kind in a scope.
+func (c *watchCache) watchOf(ctx context.Context, gvk schema.GroupVersionKind, s scope) (*watch, error) {
 	r, err := c.api.discovery.find(ctx, gvk)
 	if err != nil {
 		return nil, err
 	}
 	w, err := c.syncedWatch(ctx, r, s)
-	if err != nil {
-		return nil, readError(err)
-	}
-	return w.all(s.namespace), nil
+	return w, readError(err)
 }
 
 // existingWatch returns the watch that covers an object, or nil.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/reconciler/reconciler/internal/model/object"
+	"github.com/reconciler/reconciler/internal/model/state"
 	"github.com/reconciler/reconciler/internal/model/target"
 )
 
@@ -88,15 +89,15 @@ func (rd *reader) fetchOtherVersion(ctx context.Context, stale resource, key obj
 	return rd.fetch(ctx, r, key)
 }
 
-// ListManaged returns the cached objects of a kind in a namespace that have object.RootAnnotation, which marks the objects that we write.
-func (rd *reader) ListManaged(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error) {
-	all, err := rd.cache.list(ctx, gvk, scope{namespace: namespace})
+// ListState returns the cached objects in a namespace that we wrote, and whose state.Label is stateKind.
+func (rd *reader) ListState(ctx context.Context, gvk schema.GroupVersionKind, namespace, stateKind string) ([]*unstructured.Unstructured, error) {
+	all, err := rd.cache.list(ctx, gvk, scope{namespace: namespace}, func(kind string) bool { return kind == stateKind })
 	return slices.DeleteFunc(all, func(u *unstructured.Unstructured) bool { return object.Annotation(u, object.RootAnnotation) == "" }), err
 }
 
-// ListCached returns all objects of a kind in a namespace, sorted by name, and keeps them all cached.
+// ListCached returns all objects of a kind in a namespace, sorted by name, and keeps them all cached. It leaves out applications' records.
 func (rd *reader) ListCached(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error) {
-	all, err := rd.cache.list(ctx, gvk, scope{namespace: namespace, keepAll: true})
+	all, err := rd.cache.list(ctx, gvk, scope{namespace: namespace, keepAll: true}, func(kind string) bool { return kind != state.RecordKind })
 	slices.SortFunc(all, func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return all, err
 }

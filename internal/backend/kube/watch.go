@@ -44,6 +44,7 @@ type watch struct {
 	// untracked holds the names of objects that exist but are not cached. requested holds the names that Get has asked for.
 	untracked, requested nameSet
 	seed                 maphash.Seed
+	followers            []follower
 }
 
 func newWatch(c *watchCache, r resource, s scope, cancel context.CancelFunc) *watch {

@@ -3,6 +3,7 @@ package kube
 import (
 	"hash/maphash"
 	"maps"
+	"unique"
 	"weak"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconciler/reconciler/internal/model/object"
+	"github.com/reconciler/reconciler/internal/model/state"
 )
 
 // cacheEntry is a cached object. Most are kept as JSON, which takes an eighth
@@ -20,6 +22,8 @@ type cacheEntry struct {
 	// unverified marks an entry that a relist has not confirmed yet. Even a lower resource version
 	// may replace such an entry, because versions go backwards when etcd is restored from a backup.
 	unverified bool
+	// stateKind is the object's state.Label, so that a list can pass over records without decoding them.
+	stateKind unique.Handle[string]
 	// Either decoded or encoded is set. recent points to the last decoding of encoded, which is reused until it is garbage-collected.
 	decoded *unstructured.Unstructured
 	encoded []byte
@@ -27,11 +31,14 @@ type cacheEntry struct {
 }
 
 func newCacheEntry(u *unstructured.Unstructured, keepDecoded bool) *cacheEntry {
-	if keepDecoded {
-		return &cacheEntry{version: u.GetResourceVersion(), decoded: u}
+	e := &cacheEntry{version: u.GetResourceVersion(), stateKind: unique.Make(object.Label(u, state.Label))}
+	if keepDecoded && e.stateKind.Value() != state.RecordKind {
+		e.decoded = u
+		return e
 	}
-	encoded, _ := json.Marshal(u.Object) // the object was decoded from JSON
-	return &cacheEntry{version: u.GetResourceVersion(), encoded: encoded, recent: weak.Make(u)}
+	e.encoded, _ = json.Marshal(u.Object) // the object was decoded from JSON
+	e.recent = weak.Make(u)
+	return e
 }
 
 // load returns the object, or nil for a nil entry. The caller must hold the watch's lock.
@@ -118,7 +125,15 @@ func (w *watch) putLocked(n objectName, u *unstructured.Unstructured, version st
 		w.untracked.Insert(hash)
 		u = nil
 	}
-	return Change{Key: w.keyOf(n), Before: before.load(), After: u}, before != nil || u != nil
+	if before == nil && u == nil {
+		return Change{}, false
+	}
+	for _, f := range w.followers {
+		if f.namespace == n.namespace {
+			f.changed[n.name] = true
+		}
+	}
+	return Change{Key: w.keyOf(n), Before: before.load(), After: u}, true
 }
 
 func (w *watch) keyOf(n objectName) object.Key {
@@ -149,11 +164,12 @@ func (w *watch) get(key object.Key) (live *unstructured.Unstructured, known bool
 	return w.objects[n].load(), !w.untracked.Has(w.hash(n))
 }
 
-func (w *watch) all(namespace string) (all []*unstructured.Unstructured) {
+// all returns the objects in a namespace for whose state.Label wanted is true.
+func (w *watch) all(namespace string, wanted func(stateKind string) bool) (all []*unstructured.Unstructured) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for n, e := range w.objects {
-		if n.namespace == namespace {
+		if n.namespace == namespace && wanted(e.stateKind.Value()) {
 			all = append(all, e.load())
 		}
 	}

@@ -51,7 +51,7 @@ func (s *Store) FetchAccount(ctx context.Context, root, user string) (*Account, 
 	if err != nil {
 		return nil, s.client.wrap("read", err)
 	}
-	return s.accounts.decodeCached(u)
+	return s.accounts.decoded.get(u)
 }
 
 // UpdateAccount changes or creates a user's record. After a conflict, it calls change again.
@@ -72,7 +72,6 @@ func (s *Store) SweepAccounts(ctx context.Context, now time.Time) (left int, _ e
 	if err != nil {
 		return 0, err
 	}
-	s.accounts.decoded.Clear() // drops the entries of records that other replicas have deleted
 	deletions := 0
 	for _, u := range configMaps {
 		account, err := decode[Account](u)

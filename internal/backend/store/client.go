@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/reconciler/reconciler/internal/backend/kube"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
 )
@@ -23,7 +23,8 @@ import (
 type Cluster interface {
 	Get(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
 	Fetch(ctx context.Context, ref object.Ref) (*unstructured.Unstructured, error)
-	ListManaged(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error)
+	ListState(ctx context.Context, gvk schema.GroupVersionKind, namespace, stateKind string) ([]*unstructured.Unstructured, error)
+	ListChanged(ctx context.Context, gvk schema.GroupVersionKind, namespace string, cursor *kube.Cursor) (names []string, restarted bool, err error)
 	ListCached(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error)
 	Changed(ctx context.Context, key object.Key) <-chan struct{}
 	Save(ctx context.Context, u *unstructured.Unstructured) error
@@ -56,8 +57,8 @@ func (c client) get(ctx context.Context, ref object.Ref) (*unstructured.Unstruct
 
 // list returns the cached objects of kind ("ConfigMap" or "Secret") whose kindLabel is stateKind, such as "application".
 func (c client) list(ctx context.Context, kind, stateKind string) ([]*unstructured.Unstructured, error) {
-	all, err := c.cluster.ListManaged(ctx, corev1.SchemeGroupVersion.WithKind(kind), c.namespace)
-	return slices.DeleteFunc(all, func(u *unstructured.Unstructured) bool { return object.Label(u, kindLabel) != stateKind }), c.wrap("read", err)
+	all, err := c.cluster.ListState(ctx, corev1.SchemeGroupVersion.WithKind(kind), c.namespace, stateKind)
+	return all, c.wrap("read", err)
 }
 
 func (c client) save(ctx context.Context, u *unstructured.Unstructured) error {

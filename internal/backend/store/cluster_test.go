@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/reconciler/reconciler/internal/backend/kube"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
 )
@@ -176,9 +177,19 @@ func (c *memoryCluster) ListCached(_ context.Context, gvk schema.GroupVersionKin
 	return items, err
 }
 
-func (c *memoryCluster) ListManaged(ctx context.Context, gvk schema.GroupVersionKind, namespace string) ([]*unstructured.Unstructured, error) {
+func (c *memoryCluster) ListState(ctx context.Context, gvk schema.GroupVersionKind, namespace, stateKind string) ([]*unstructured.Unstructured, error) {
 	items, err := c.ListCached(ctx, gvk, namespace)
-	return slices.DeleteFunc(items, func(u *unstructured.Unstructured) bool { return object.Annotation(u, object.RootAnnotation) == "" }), err
+	return slices.DeleteFunc(items, func(u *unstructured.Unstructured) bool {
+		return object.Annotation(u, object.RootAnnotation) == "" || object.Label(u, kindLabel) != stateKind
+	}), err
+}
+
+func (c *memoryCluster) ListChanged(ctx context.Context, gvk schema.GroupVersionKind, namespace string, _ *kube.Cursor) (names []string, _ bool, _ error) {
+	items, err := c.ListCached(ctx, gvk, namespace)
+	for _, u := range items {
+		names = append(names, u.GetName())
+	}
+	return names, true, err
 }
 
 func (c *memoryCluster) Changed(ctx context.Context, _ object.Key) <-chan struct{} { return ctx.Done() }

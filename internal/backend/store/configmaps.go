@@ -6,9 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -29,8 +27,6 @@ type address struct{ root, app, topic string }
 
 func addressOf(app object.Owner) address { return address{root: app.Root, app: app.App} }
 
-var invalidNameChars = regexp.MustCompile(`[^a-z0-9]+`)
-
 // name returns the record's object name, which is short enough for a label value.
 func (a address) name() string {
 	readable := cmp.Or(a.topic, "root") + "-" + a.root
@@ -42,20 +38,28 @@ func (a address) name() string {
 
 // hashedName returns a valid object name with a readable prefix and a unique suffix.
 func hashedName(prefix string, maxPrefix int, sum digest.Sum) string {
-	prefix = invalidNameChars.ReplaceAllString(prefix, "-")
+	prefix = withDashes(prefix)
 	return strings.TrimRight(prefix[:min(len(prefix), maxPrefix)], "-") + "-" + sum.Short(16)
+}
+
+// withDashes replaces each run of characters other than a to z and digits with one dash.
+func withDashes(text string) string {
+	name := make([]byte, 0, len(text))
+	for _, c := range []byte(text) {
+		if ('a' <= c && c <= 'z') || ('0' <= c && c <= '9') {
+			name = append(name, c)
+		} else if len(name) == 0 || name[len(name)-1] != '-' {
+			name = append(name, '-')
+		}
+	}
+	return string(name)
 }
 
 // configMapStore keeps values of one type as JSON, one per ConfigMap.
 type configMapStore[T any] struct {
 	client  client
 	kind    string
-	decoded sync.Map // ConfigMap name to decodedRecord[T]
-}
-
-type decodedRecord[T any] struct {
-	version string
-	value   *T
+	decoded decodedCache[T]
 }
 
 // get returns the value at an address, or the zero value if nothing is stored. The caller must not modify it.
@@ -64,7 +68,7 @@ func (s *configMapStore[T]) get(ctx context.Context, a address) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.decodeCached(u)
+	return s.decoded.get(u)
 }
 
 func (s *configMapStore[T]) all(ctx context.Context) ([]*T, error) {
@@ -72,30 +76,7 @@ func (s *configMapStore[T]) all(ctx context.Context) ([]*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	var values []*T
-	for _, u := range configMaps {
-		value, err := s.decodeCached(u)
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, nil
-}
-
-// decodeCached decodes each version of a ConfigMap once. Callers share the result, and must not modify it.
-func (s *configMapStore[T]) decodeCached(u *unstructured.Unstructured) (*T, error) {
-	if u == nil {
-		return new(T), nil
-	}
-	if known, ok := s.decoded.Load(u.GetName()); ok && known.(decodedRecord[T]).version == u.GetResourceVersion() {
-		return known.(decodedRecord[T]).value, nil
-	}
-	value, err := decode[T](u)
-	if err == nil {
-		s.decoded.Store(u.GetName(), decodedRecord[T]{u.GetResourceVersion(), value})
-	}
-	return value, err
+	return s.decoded.all(configMaps)
 }
 
 // update is an optimistic read-modify-write. It retries after a conflict, and skips the write if nothing changed.
@@ -113,7 +94,7 @@ func (s *configMapStore[T]) tryUpdate(ctx context.Context, a address, change fun
 	if err != nil {
 		return nil, nil, err
 	}
-	if before, err = s.decodeCached(current); err != nil {
+	if before, err = s.decoded.get(current); err != nil {
 		return nil, nil, err
 	}
 	after, _ = decode[T](current) // a copy that change may modify; decoding has just succeeded above

@@ -29,6 +29,8 @@ func (s *Store) Roots(ctx context.Context) ([]*state.Root, error) { return s.roo
 
 // UpdateRoot changes or creates a root's record. After a conflict, it calls change again.
 func (s *Store) UpdateRoot(ctx context.Context, identity string, change func(*state.Root) error) (*state.Root, error) {
+	s.updatingRoot.Lock()
+	defer s.updatingRoot.Unlock()
 	_, after, err := s.roots.update(ctx, address{root: identity}, func(r *state.Root) error {
 		r.Identity = identity
 		return change(r)

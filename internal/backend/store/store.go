@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,9 @@ type Store struct {
 	settings      *appSecretStore
 	witnesses     *witnessStore
 	routineEvents *rate.Limiter
+	index         recordIndex
+	// updatingRoot keeps this process's writes of a root's record from conflicting with each other, as in a mass removal.
+	updatingRoot sync.Mutex
 }
 
 // NewStore returns the store in a namespace. The first write creates the namespace.
@@ -36,7 +40,7 @@ func NewStore(cluster Cluster, namespace string) *Store {
 	c := client{cluster, namespace}
 	return &Store{
 		client:        c,
-		apps:          &configMapStore[state.Record]{client: c, kind: "application"},
+		apps:          &configMapStore[state.Record]{client: c, kind: state.RecordKind},
 		roots:         &configMapStore[state.Root]{client: c, kind: "root"},
 		tokens:        &configMapStore[Tokens]{client: c, kind: "tokens"},
 		notified:      &configMapStore[NotificationState]{client: c, kind: "told"},
@@ -57,7 +61,7 @@ func (s *Store) Get(ctx context.Context, app object.Owner) (*state.Record, error
 	return s.apps.get(ctx, addressOf(app))
 }
 
-// All returns the application records of all roots, sorted by root and name.
+// All returns the application records of all roots, sorted by root and name. That decodes them all, so prefer Index.
 func (s *Store) All(ctx context.Context) ([]*state.Record, error) {
 	records, err := s.apps.all(ctx)
 	slices.SortFunc(records, func(a, b *state.Record) int { return cmp.Or(cmp.Compare(a.Root, b.Root), cmp.Compare(a.Name, b.Name)) })
@@ -106,9 +110,7 @@ func (s *Store) Forget(ctx context.Context, app object.Owner) error {
 	if err != nil {
 		return err
 	}
-	ref := s.client.configMapRef(addressOf(app))
-	s.apps.decoded.Delete(ref.Name)
-	return s.client.remove(ctx, ref)
+	return s.client.remove(ctx, s.client.configMapRef(addressOf(app)))
 }
 
 // OwnerOf returns the application whose state an object holds. App is empty for a root's record.

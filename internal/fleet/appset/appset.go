@@ -65,6 +65,9 @@ type Environment struct {
 	Offline bool
 	// Policy says how long to wait for templates and servers.
 	Policy background.Policy
+	// Observe is told of each input that can change without a commit, such as a server's response or the time.
+	// ask reads the input again, with the policy of a later load.
+	Observe func(key, answer string, ask func(context.Context, background.Policy) string)
 }
 
 // Expander expands ApplicationSets. It caches server responses and template results between loads.
@@ -116,7 +119,7 @@ type Search struct {
 
 // Application is a generated Application object. If Findings has an error, the template failed and only the name is reliable.
 type Application struct {
-	object.Object
+	object.Packed
 	Findings finding.List
 	// Files names the files from which a git generator produced the application.
 	Files []string
@@ -220,7 +223,7 @@ func (x *expansion) instantiate(row parameters, template, patch, name TemplateRe
 		x.report(finding.In(x.set, append(slices.Clip(at), object.At("metadata", "name")...), "gives %s, which is no valid name", given).WithFix("%s", fix))
 		return
 	}
-	x.result.Applications = append(x.result.Applications, Application{o, findings, x.filesOf(row)})
+	x.result.Applications = append(x.result.Applications, Application{object.Pack(o), findings, x.filesOf(row)})
 }
 
 func (x *expansion) contentOf(template, patch TemplateResult) (map[string]any, finding.List) {

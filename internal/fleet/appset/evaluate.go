@@ -11,6 +11,7 @@ import (
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/reconciler/reconciler/internal/base/background"
 	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/base/isolate"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -25,10 +26,10 @@ const (
 
 var readsClock = regexp.MustCompile(`\{\{[^}]*\b(now|ago)\b`)
 
-// templateKey is the cache key of a TemplateRequest. time is zero unless the template reads the clock, as with now.
+// templateKey is the cache key of a TemplateRequest. time is empty unless the template reads the clock, as with now.
 type templateKey struct {
 	content digest.Sum
-	time    int64
+	time    string
 }
 
 type evaluation struct {
@@ -70,7 +71,8 @@ func (x *expansion) evaluate(ctx context.Context, f TemplateRequest) ([]Template
 	key := templateKey{content: digest.Of(encoded)}
 	workers := x.expander.workers
 	if f.GoTemplate && readsClock.Match(encoded) {
-		key.time = time.Now().Truncate(clockInterval).Unix()
+		key.time = period(ctx, x.env.Policy)
+		x.env.Observe("clock", key.time, period)
 	}
 	result, err := x.expander.evaluations.Get(ctx, key, x.env.Policy, func(ctx context.Context) (e evaluation) {
 		e.filled, e.err = isolate.Run(ctx, workers, isolate.WithoutRequests(Evaluate), f, nil)
@@ -78,6 +80,7 @@ func (x *expansion) evaluate(ctx context.Context, f TemplateRequest) ([]Template
 	})
 	if _, lasting := errors.AsType[isolate.LimitError](result.err); result.err != nil && !lasting {
 		x.expander.evaluations.Forget(key)
+		x.env.Observe("retry", "failed", func(context.Context, background.Policy) string { return "" })
 	}
 	return result.filled, errors.Join(err, result.err)
 }
@@ -114,4 +117,9 @@ func (x *expansion) redact(message string) string {
 	}
 	place := object.Scrub(actionPosition.FindString(message), object.SecretValues(x.set.Unstructured))
 	return strings.TrimSpace(place + " cannot be filled in; the cause is not shown, since the set has encrypted values")
+}
+
+// period names the current clockInterval.
+func period(context.Context, background.Policy) string {
+	return time.Now().Truncate(clockInterval).UTC().String()
 }

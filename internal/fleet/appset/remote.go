@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reconciler/reconciler/internal/base/background"
+	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/source/credentials"
 	"github.com/reconciler/reconciler/internal/source/scm"
@@ -24,6 +26,7 @@ type remoteRequest struct {
 type listing struct {
 	rows     []parameters
 	outdated bool
+	digest   digest.Sum
 }
 
 // remoteGenerators prepares the requests of the pullRequest, scmProvider and plugin generators.
@@ -54,13 +57,7 @@ func (x *expansion) remote(ctx context.Context, kind string, settings map[string
 		payload, _ := json.Marshal(settings) // cannot fail: the settings were decoded from JSON
 		seconds := *cmp.Or(decode[*int32](settings["requeueAfterSeconds"]), new(int32(defaultRequeueSeconds)))
 		key := fmt.Sprint(x.set.Key(), kind, string(payload), l.access.URL, l.access.ID())
-		ctx, cancel := x.env.Policy.Bound(ctx)
-		defer cancel()
-		progress := x.expander.progress.Get(key, func() *scm.Responses { return &scm.Responses{} })
-		listed, err = x.expander.responses.Get(ctx, key, time.Duration(seconds)*time.Second, func(ctx context.Context) (listing, error) {
-			rows, err := l.send(ctx, progress)
-			return listing{rows, progress.Finish(err)}, err
-		})
+		listed, err = x.query(ctx, key, time.Duration(seconds)*time.Second, l)
 	}
 	if err != nil {
 		x.fail(at, "%w", err)
@@ -71,4 +68,22 @@ func (x *expansion) remote(ctx context.Context, kind string, settings map[string
 		x.warn(at, "took so long to list that no application is removed for now", "give it a token with a higher rate limit, or narrower filters")
 	}
 	return listed.rows
+}
+
+// query returns a server's cached response, and has it observed.
+func (x *expansion) query(ctx context.Context, key string, lifetime time.Duration, request remoteRequest) (listing, error) {
+	expander := x.expander
+	get := func(ctx context.Context, policy background.Policy) (listing, error) {
+		ctx, cancel := policy.Bound(ctx)
+		defer cancel()
+		progress := expander.progress.Get(key, func() *scm.Responses { return &scm.Responses{} })
+		return expander.responses.Get(ctx, key, lifetime, func(ctx context.Context) (listing, error) {
+			rows, err := request.send(ctx, progress)
+			return listing{rows, progress.Finish(err), digest.JSON(rows)}, err
+		})
+	}
+	identify := func(listed listing, err error) string { return fmt.Sprint(listed.digest, listed.outdated, err) }
+	listed, err := get(ctx, x.env.Policy)
+	x.env.Observe(key, identify(listed, err), func(ctx context.Context, policy background.Policy) string { return identify(get(ctx, policy)) })
+	return listed, err
 }

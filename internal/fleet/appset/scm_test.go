@@ -1,6 +1,7 @@
 package appset
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -72,11 +73,12 @@ func (s *fakeProvider) expand(t *testing.T, e *Expander, generator, template str
 	world := Environment{Value: func(_, _, key string) (string, error) {
 		return map[string]string{"key": "token", "token": "$key", "baseUrl": s.URL, "requestTimeout": "5"}[key], nil
 	}}
+	world.Observe = func(string, string, func(context.Context, background.Policy) string) {}
 	world.Token = func(name, key string) (string, error) { return world.Value("Secret", name, key) }
 	e.Begin()
 	result := e.Expand(t.Context(), object.New(item{}, object.Position{}), spec, world)
 	for _, app := range result.Applications {
-		rows = append(rows, fmt.Sprint(app.Object.Object["text"]))
+		rows = append(rows, fmt.Sprint(app.Unpack().Object["text"]))
 	}
 	if result.Complete == result.Findings.Failed() {
 		t.Errorf("complete is %t with the findings %v", result.Complete, result.Findings)

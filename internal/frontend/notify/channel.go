@@ -144,7 +144,7 @@ func (c *Channel) Notify(ctx context.Context, r Request) (map[string]string, err
 func (c *Channel) withDetails(n Notice, snapshot *reconcile.Snapshot, record *state.Record) Notice {
 	n.Root, n.Application, n.Project, n.Commit = record.Root, record.Name, record.Project.Name, record.Synced.Commit
 	if app := snapshot.Fleet.App(record.Name); app != nil && (n.Kind == Failed || n.Kind == Approval) {
-		n.Commit = app.Commit
+		n.Commit = snapshot.Fleet.CommitOf(app)
 	} else if app == nil { // name the commit that removed the application from Git
 		n.Commit = snapshot.Fleet.Commit
 	}

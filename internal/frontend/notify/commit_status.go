@@ -14,6 +14,7 @@ import (
 	"github.com/reconciler/reconciler/internal/base/giturl"
 	"github.com/reconciler/reconciler/internal/base/httpclient"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 	"github.com/reconciler/reconciler/internal/model/target"
 	"github.com/reconciler/reconciler/internal/reconcile"
@@ -44,8 +45,8 @@ type commit struct{ repository, id string }
 
 func (c commit) String() string { return c.repository + "@" + c.id }
 
-func (c *CommitStatuses) commitsOf(app *fleet.App) (commits []commit) {
-	for _, read := range app.Reads {
+func (c *CommitStatuses) commitsOf(f *fleet.Fleet, app *fleet.App) (commits []commit) {
+	for _, read := range f.Reads(app) {
 		if repository, ours := strings.CutPrefix(giturl.WebIdentity(read.URL), c.repoPrefix); ours && read.Commit != "" && !slices.Contains(commits, commit{repository, read.Commit}) {
 			commits = append(commits, commit{repository, read.Commit})
 		}
@@ -137,8 +138,12 @@ type appProblem struct{ app, cause, reason string }
 
 func (c *CommitStatuses) statuses(ctx context.Context, snapshot *reconcile.Snapshot) (map[commit]commitStatus, error) {
 	f := snapshot.Fleet
+	stored, err := snapshot.Index(ctx)
+	if err != nil {
+		return nil, err
+	}
 	progress := map[commit]*commitProgress{}
-	for _, at := range c.commitsOf(f.Root) {
+	for _, at := range c.commitsOf(f, f.Root) {
 		progress[at] = &commitProgress{}
 		if f.Findings.Failed() {
 			progress[at].failed = []appProblem{{reason: f.Findings.Summary()}}
@@ -148,17 +153,14 @@ func (c *CommitStatuses) statuses(ctx context.Context, snapshot *reconcile.Snaps
 		if !snapshot.Selects(app.Name) {
 			continue
 		}
-		record, err := snapshot.Record(ctx, app.Name)
-		if err != nil {
-			return nil, err
-		}
-		commits := c.commitsOf(app)
+		summary := stored.Summary(object.Owner{Root: f.Identity, App: app.Name})
+		commits := c.commitsOf(f, app)
 		if app.Failed() && len(commits) == 0 {
-			commits = c.commitsOf(f.Root)
+			commits = c.commitsOf(f, f.Root)
 		}
 		for _, at := range commits {
 			progress[at] = cmp.Or(progress[at], &commitProgress{})
-			if err := progress[at].add(ctx, snapshot, app, record, at.id); err != nil {
+			if err := progress[at].add(ctx, snapshot, app, summary, at.id); err != nil {
 				return nil, err
 			}
 		}
@@ -170,18 +172,23 @@ func (c *CommitStatuses) statuses(ctx context.Context, snapshot *reconcile.Snaps
 	return statuses, nil
 }
 
-func (p *commitProgress) add(ctx context.Context, snapshot *reconcile.Snapshot, app *fleet.App, record *state.Record, id string) error {
+func (p *commitProgress) add(ctx context.Context, snapshot *reconcile.Snapshot, app *fleet.App, summary *state.Summary, id string) error {
 	switch {
-	case app.Pending():
+	case app.Pending() || snapshot.Fleet.IsQueued(app.Name):
 		p.waiting = append(p.waiting, appProblem{app: app.Name})
 		return nil
 	case app.Failed():
 		p.failed = append(p.failed, appProblem{app.Name, "", app.Findings.Summary()})
 		return nil
-	case record.Declared != app.Digest:
-		p.waiting = append(p.waiting, appProblem{app: app.Name})
+	case summary != nil && summary.AtRest(app.Digest, id): // the commit did not change this application
 		return nil
-	case record.SyncedTo(app.Digest) && record.Synced.Commit.ID != id && record.Status.Digest == "": // the commit did not change this application
+	}
+	record, err := snapshot.Record(ctx, app.Name)
+	if err != nil {
+		return err
+	}
+	if record.Declared != app.Digest {
+		p.waiting = append(p.waiting, appProblem{app: app.Name})
 		return nil
 	}
 	overview, err := snapshot.Overview(ctx, []*state.Record{record}, false)

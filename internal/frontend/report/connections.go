@@ -66,7 +66,7 @@ type Repository struct {
 }
 
 // NewRepositories lists the repositories that the root and apps are read from. failure is the error of the root's last refresh, if any.
-func NewRepositories(root *fleet.App, failure string, apps []*fleet.App) Repositories {
+func NewRepositories(f *fleet.Fleet, failure string, apps []*fleet.App) Repositories {
 	byName := map[string]*Repository{}
 	note := func(read fleet.Read) *Repository {
 		name := giturl.Canonical(read.URL)
@@ -79,14 +79,14 @@ func NewRepositories(root *fleet.App, failure string, apps []*fleet.App) Reposit
 	}
 	for _, app := range apps {
 		used := map[*Repository]bool{}
-		for _, read := range app.Reads {
+		for _, read := range f.Reads(app) {
 			used[note(read)] = true
 		}
 		for r := range used {
 			r.Applications++
 		}
 	}
-	r := note(root.Reads[0])
+	r := note(f.Reads(f.Root)[0])
 	if failure != "" {
 		r.Connected, r.Error = false, failure
 	}

@@ -32,7 +32,7 @@ type Validation struct {
 func NewValidation(apps []*fleet.App, findings finding.List) Validation {
 	v := Validation{Valid: !findings.Failed(), Applications: len(apps), Findings: findings.Sorted()}
 	for _, app := range apps {
-		v.Objects += len(app.Objects)
+		v.Objects += app.Objects.Len()
 	}
 	return v
 }

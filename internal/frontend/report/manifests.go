@@ -31,7 +31,7 @@ func NewManifests(apps []*fleet.App, showSecrets bool) Manifests {
 		if app.Failed() {
 			continue
 		}
-		for _, o := range app.Objects {
+		for _, o := range app.Objects.All() {
 			u := taint.Plain(saasapi.Declared(o.Unstructured))
 			if !showSecrets {
 				u = object.Mask(u, app.SecretFields(o.Key())...)
@@ -47,9 +47,9 @@ func NewManifests(apps []*fleet.App, showSecrets bool) Manifests {
 func NewDeclarations(apps []*fleet.App, showSecrets bool) Manifests {
 	m := NewManifests(nil, showSecrets)
 	for _, app := range apps {
-		o := app.Declaration
+		o := app.Declaration()
 		// Skip an application that failed before its source was read. It may be invalid, and a password in a misspelt field would go unmasked.
-		if (app.Failed() && len(app.Reads) == 0) || o.GetKind() != "Application" {
+		if (app.Failed() && !app.WasRead()) || o.GetKind() != "Application" {
 			continue
 		}
 		u := taint.Plain(o.Unstructured)

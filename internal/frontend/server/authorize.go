@@ -135,7 +135,7 @@ func (c caller) declaredApps(ctx context.Context, choice ops.Choice) (apps []*fl
 
 // roots returns the status of the roots, if the caller may read an application or the root's repository.
 func (c caller) roots(overview *reconcile.Overview, readsAnApp bool) []report.Followed {
-	if !readsAnApp && !c.mayReadRepository(c.snapshot.Fleet.Root.Reads[0].URL) {
+	if !readsAnApp && !c.mayReadRepository(c.snapshot.Fleet.Reads(c.snapshot.Fleet.Root)[0].URL) {
 		return []report.Followed{}
 	}
 	return report.NewStatus(&reconcile.Overview{Roots: overview.Roots}, false).Roots

@@ -98,7 +98,7 @@ func (h readHandlers) clusters(ctx context.Context, req *request, choice ops.Cho
 func (readHandlers) repositories(ctx context.Context, req *request, _ none) (report.Repositories, error) {
 	c := req.caller
 	apps, err := c.declaredApps(ctx, ops.Choice{})
-	all := report.NewRepositories(c.snapshot.Fleet.Root, c.snapshot.Failure, apps)
+	all := report.NewRepositories(c.snapshot.Fleet, c.snapshot.Failure, apps)
 	all.Repositories = slices.DeleteFunc(all.Repositories, func(r *report.Repository) bool { return !c.mayReadRepository(r.URL) })
 	return all, err
 }

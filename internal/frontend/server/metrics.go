@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -40,6 +39,7 @@ func collectCounts(controller *reconcile.Controller, out chan<- prometheus.Metri
 	const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
 	c := controller.Counts()
 	out <- sample(counter, "reads_total", "Refreshes of the root.", c.Refreshes, nil)
+	out <- sample(counter, "visits_total", "Applications that a refresh has looked at, whether or not it had to render them.", c.Visits, nil)
 	out <- sample(counter, "renders_total", "Renders that the cache could not serve.", c.Renders, nil)
 	out <- sample(counter, "passes_total", "Plans of one application.", c.Reconciliations, nil)
 	out <- sample(counter, "syncs_total", "Syncs that succeeded, heals included.", c.Syncs, nil)
@@ -63,21 +63,17 @@ func (appCollector) Describe(chan<- *prometheus.Desc) {}
 func (s appCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
 	defer cancel()
-	snapshot, err := s.controller.Snapshot()
-	if err != nil {
-		return
-	}
-	statuses, err := snapshot.Owned(ctx, nil, true)
+	standings, err := s.controller.Tally(ctx)
 	if err != nil { // report no counts; the metric reconciler_root_readable shows an outage
 		return
 	}
 	syncs := map[state.SyncStatus]int64{state.Synced: 0, state.OutOfSync: 0, state.Unknown: 0, state.Undeclared: 0}
 	healths := map[target.HealthStatus]int64{target.Healthy: 0, target.Suspended: 0, target.Progressing: 0, target.Missing: 0, target.Degraded: 0, target.Unknown: 0}
 	causes := map[string]int64{}
-	for _, a := range statuses {
-		syncs[cmp.Or(a.Record.Status.Sync, state.Unknown)]++
-		healths[a.Health.Status]++
-		causes[a.Cause]++
+	for standing, n := range standings {
+		syncs[standing.Sync] += int64(n)
+		healths[standing.Health] += int64(n)
+		causes[standing.Cause] += int64(n)
 	}
 	delete(causes, "")
 	collectGauges(out, "applications_by_sync", "Applications of this replica, by sync status.", "sync", syncs)

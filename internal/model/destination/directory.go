@@ -74,12 +74,16 @@ type Directory struct {
 	KubeconfigInfo
 	// clusters starts with the clusters from Secrets, which take precedence over contexts.
 	clusters []Cluster
+	// byName, byServer and byAddress hold positions in clusters.
+	byName, byServer, byAddress map[string][]int
+	pausedBy                    map[object.Site]string
 }
 
 // NewDirectory builds a directory from the cluster Secrets among the objects of the Argo CD namespace.
 // A Secret that is declared in Git overrides the live Secret of the same name.
 func NewDirectory(live, declared []object.Object, s KubeconfigInfo) *Directory {
-	d, secrets := &Directory{KubeconfigInfo: s}, map[string]Cluster{}
+	d := &Directory{KubeconfigInfo: s, byName: map[string][]int{}, byServer: map[string][]int{}, byAddress: map[string][]int{}, pausedBy: map[object.Site]string{}}
+	secrets := map[string]Cluster{}
 	for _, o := range live {
 		if IsSecret(o) {
 			// Only a Secret that we did not apply may run a credential plugin. Otherwise a commit could run programs on this machine.
@@ -128,15 +132,22 @@ func (d *Directory) read(o object.Object, trusted bool, live Cluster) Cluster {
 // add appends a cluster and sets its Site. All names of one API server get the same Site.Cluster, so that switching
 // an application from one name to another does not prune its objects.
 func (d *Directory) add(c Cluster) {
-	first := slices.IndexFunc(d.clusters, func(other Cluster) bool { return d.address(other) == d.address(c) })
+	address := d.address(c)
+	earlier := d.byAddress[address]
 	switch {
 	case c.Server == api.HomeServer || (c.Context != "" && c.Context == d.Home.Name):
-	case d.Home.Server != "" && d.address(c) == d.Home.Server:
+	case d.Home.Server != "" && address == d.Home.Server:
 		c.Site = object.Site{Via: c.Name}
-	case first >= 0:
-		c.Site = object.Site{Cluster: d.clusters[first].Site.Cluster, Via: c.Name}
+	case len(earlier) > 0:
+		c.Site = object.Site{Cluster: d.clusters[earlier[0]].Site.Cluster, Via: c.Name}
 	default:
 		c.Site = object.Site{Cluster: c.Name}
+	}
+	d.byName[c.Name] = append(d.byName[c.Name], len(d.clusters))
+	d.byServer[c.Server] = append(d.byServer[c.Server], len(d.clusters))
+	d.byAddress[address] = append(earlier, len(d.clusters))
+	if c.Paused && d.pausedBy[c.Site] == "" {
+		d.pausedBy[c.Site] = c.Secret
 	}
 	d.clusters = append(d.clusters, c)
 }
@@ -149,22 +160,18 @@ func (d *Directory) address(c Cluster) string {
 	return c.Server
 }
 
-func (d *Directory) named(name string) []Cluster {
-	return d.where(func(c Cluster) bool { return c.Name == name })
-}
+func (d *Directory) named(name string) []Cluster { return d.at(d.byName[name]) }
 
-func (d *Directory) where(matches func(Cluster) bool) (found []Cluster) {
-	for _, c := range d.clusters {
-		if matches(c) {
-			found = append(found, c)
-		}
+func (d *Directory) at(positions []int) (found []Cluster) {
+	for _, i := range positions {
+		found = append(found, d.clusters[i])
 	}
 	return found
 }
 
 // Registered returns the clusters that have a Secret, and the management cluster.
 func (d *Directory) Registered() []Cluster {
-	return d.where(func(c Cluster) bool { return c.Secret != "" || c.Server == api.HomeServer })
+	return slices.DeleteFunc(slices.Clone(d.clusters), func(c Cluster) bool { return c.Secret == "" && c.Server != api.HomeServer })
 }
 
 // Resolve finds a destination's cluster by name, or by URL if the destination has no name.
@@ -174,7 +181,7 @@ func (d *Directory) Resolve(to api.Destination) (Cluster, error) {
 		to.Name, server = "", api.HomeServer
 	}
 	if to.Name == "" {
-		found = d.where(func(c Cluster) bool { return c.Server == server })
+		found = d.at(d.byServer[server])
 	}
 	name := cmp.Or(to.Name, giturl.Redact(server))
 	switch {
@@ -197,12 +204,7 @@ func (d *Directory) Resolve(to api.Destination) (Cluster, error) {
 }
 
 // PausedBy returns the name of the Secret that pauses syncs to a site, or "".
-func (d *Directory) PausedBy(site object.Site) string {
-	if i := slices.IndexFunc(d.clusters, func(c Cluster) bool { return c.Paused && c.Site == site }); i >= 0 {
-		return d.clusters[i].Secret
-	}
-	return ""
-}
+func (d *Directory) PausedBy(site object.Site) string { return d.pausedBy[site] }
 
 // At returns the cluster for a site, such as one that was stored in an application's record.
 func (d *Directory) At(site object.Site) (Cluster, error) {

@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconciler/reconciler/internal/base/tags"
 )
 
 // Object is a rendered object. Renders are cached and shared, so never modify an Object: call Copy, and modify the copy.
@@ -60,14 +60,9 @@ type Key struct {
 // KeyOf returns u's identity. For a hook without a name, generateName is used as the name.
 func KeyOf(u *unstructured.Unstructured) Key { return RefOf(u).Key }
 
-// Hash returns a hash of the key that is stable across processes.
-func (k Key) Hash() uint64 {
-	var sum xxhash.Digest
-	sum.Reset()
-	for _, part := range []string{k.Cluster, k.Group, k.Kind, k.Namespace, k.Name} {
-		_, _ = sum.WriteString(part) // never fails
-	}
-	return sum.Sum64()
+// Tag returns the tag of a property that names the key, such as "declares".
+func (k Key) Tag(property string) tags.Tag {
+	return tags.Of(property, k.Cluster, k.Group, k.Kind, k.Namespace, k.Name)
 }
 
 // GroupKind returns the key's kind.

@@ -87,5 +87,8 @@ func (r *Root) Run(key object.Key) (Run, bool) {
 // Label is the label on every ConfigMap, Secret and Lease that stores state. Its value says what is stored, such as "application".
 const Label = "reconciler.dev/state"
 
+// RecordKind is the value of Label on an application's record.
+const RecordKind = "application"
+
 // IsStateObject reports whether an object stores state, for this or any other installation of the reconciler.
 func IsStateObject(u *unstructured.Unstructured) bool { return object.Label(u, Label) != "" }

@@ -33,7 +33,7 @@ func (j *DryRunner) collectCRDs(sides ...*fleet.Fleet) {
 	j.definitions = map[schema.GroupKind]*unstructured.Unstructured{}
 	for _, f := range sides {
 		for _, app := range f.Apps {
-			for _, o := range app.Objects {
+			for _, o := range app.Objects.All() {
 				if o.Key().IsCRD() {
 					group, _, _ := unstructured.NestedString(o.Object, "spec", "group")
 					kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")

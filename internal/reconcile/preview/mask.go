@@ -31,7 +31,7 @@ func (e *exposure) add(app *fleet.App) {
 	for _, from := range app.Spec.AllSources() {
 		fmt.Fprintln(&e.public, from.Path, from.Chart, from.TargetRevision, giturl.Redact(from.RepoURL))
 	}
-	for _, o := range app.Objects {
+	for _, o := range app.Objects.All() {
 		masked := object.Mask(o.Unstructured, app.SecretFields(o.Key())...)
 		object.WalkLeaves(masked.Object, nil, func(_ object.Path, leaf any) { fmt.Fprintln(&e.public, leaf) })
 		for _, value := range object.SecretValues(o.Unstructured) {

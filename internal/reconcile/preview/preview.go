@@ -87,7 +87,7 @@ func caveats(base, head *fleet.Fleet) (findings finding.List) {
 		findings = append(findings, finding.At(object.Position{}, format, args...).WithFix("%s", fix).As(finding.Warning))
 	}
 	readsHere := func(app *fleet.App) bool {
-		return app.Commit.ID == head.Commit.ID || app.Failed() || len(app.Spec.Sources) > 0
+		return head.CommitOf(app).ID == head.Commit.ID || app.Failed() || len(app.Spec.Sources) > 0
 	}
 	switch {
 	case len(head.Apps)+len(base.Apps) == 0:

@@ -3,9 +3,7 @@ package preview
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,18 +32,18 @@ func Synced(base, head *fleet.Fleet, judge *DryRunner) (diff.Target, diff.Record
 	for _, app := range base.Apps {
 		record := diff.Recorded(base, head.Identity, app)
 		if now := head.App(app.Name); now == nil || now.Digest != app.Digest {
-			record.Footprint, _ = app.Render().Footprint() // the base's files have just been read without error
-			record.DeclaredIn, _ = app.DeclaredIn()
+			record.Footprint, _ = base.Render(app).Footprint() // the base's files have just been read without error
+			record.DeclaredIn, _ = base.DeclaredIn(app)
 		}
 		r.byName[app.Name] = record
 		managed := map[object.Key]bool{}
 		for _, ref := range record.Inventory {
 			managed[ref.Key] = true
 		}
-		for _, o := range app.Objects {
-			if key := o.Key(); managed[key] && c.objects[key] == nil {
+		for i, ref := range app.Index().Refs {
+			if key := ref.Key; managed[key] && c.objects[key] == nil {
 				c.objects[key] = sync.OnceValue(func() *unstructured.Unstructured {
-					live := diff.Applied(base, head.Identity, app, o)
+					live := diff.Applied(base, head.Identity, app, app.Objects.At(i))
 					live.SetUID(types.UID(key.Cluster + " " + key.String()))
 					return live
 				})
@@ -53,10 +51,11 @@ func Synced(base, head *fleet.Fleet, judge *DryRunner) (diff.Target, diff.Record
 		}
 	}
 	for _, app := range head.Apps {
-		for _, o := range app.Objects {
-			c.declared[o.Key()] = true
+		for _, ref := range app.Index().Refs {
+			c.declared[ref.Key] = true
 		}
 	}
+	r.index = sync.OnceValue(r.buildIndex)
 	return c, r
 }
 
@@ -124,18 +123,25 @@ func (clusters) Dependents(context.Context) (map[object.Key][]object.Key, error)
 type records struct {
 	base   *fleet.Fleet
 	byName map[string]*state.Record
+	index  func() *state.Index
 }
 
 func (r records) Get(_ context.Context, app object.Owner) (*state.Record, error) {
 	return cmp.Or(r.byName[app.App], &state.Record{}), nil
 }
 
-func (r records) All(context.Context) ([]*state.Record, error) {
-	return slices.SortedFunc(maps.Values(r.byName), func(a, b *state.Record) int { return cmp.Compare(a.Name, b.Name) }), nil
+func (r records) Index(context.Context) (*state.Index, error) { return r.index(), nil }
+
+func (r records) buildIndex() *state.Index {
+	index := &state.Index{}
+	for _, record := range r.byName {
+		index.Put(record)
+	}
+	return index
 }
 
 func (r records) Render(_ context.Context, app object.Owner, _ string) ([]object.Object, error) {
-	return r.base.App(app.App).Objects, nil
+	return r.base.App(app.App).Objects.All(), nil
 }
 
 func (records) Root(context.Context, string) (*state.Root, error) { return &state.Root{}, nil }

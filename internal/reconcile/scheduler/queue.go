@@ -29,15 +29,18 @@ type item struct {
 
 func (i *item) queued() bool { return i.position != nil }
 
-// queue is one cluster's work queue and its free workers. The scheduler's mutex guards it.
+// queue is one cluster's work queue and its workers. The scheduler's mutex guards it.
 // client-go's queue merges repeated adds, and keeps back an item that is added while it runs.
 type queue struct {
 	*workqueue.Typed[*item]
-	free int
+	lanes *lanes
+	// running counts the workers in use, and tasks the applications that are queued or running.
+	workers, running, tasks int
 }
 
 func newQueue(workers int) *queue {
-	return &queue{Typed: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*item]{Queue: &lanes{}}), free: workers}
+	storage := &lanes{}
+	return &queue{Typed: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[*item]{Queue: storage}), lanes: storage, workers: workers}
 }
 
 // add queues an item, or raises its priority.
@@ -47,13 +50,17 @@ func (q *queue) add(i *item, priority Priority) {
 }
 
 // take removes the next item from the queue, and reserves a worker for it. It returns nil if there is no item or no free worker.
-func (q *queue) take() *item {
-	if q.free == 0 || q.Len() == 0 {
+// Unless an item has High priority, at most share workers are used.
+func (q *queue) take(share int) *item {
+	if q.lanes.lists[High].Len() > 0 {
+		share = q.workers
+	}
+	if q.running >= share || q.Len() == 0 {
 		return nil
 	}
 	next, _ := q.Get()
 	next.priority = Low
-	q.free--
+	q.running++
 	return next
 }
 

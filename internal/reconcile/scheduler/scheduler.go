@@ -27,9 +27,24 @@ type Result struct {
 	// Requeue runs the application again after RequeueAfter. The timer is cancelled if the application runs before then.
 	Requeue      bool
 	RequeueAfter time.Duration
-	// Settled says that the application is in sync, so Resync does not queue it unless the caller names it.
-	Settled bool
+	// Recheck is the smallest Occasion on which Resync queues the application without being given its name.
+	Recheck Occasion
 }
+
+// Occasion says how much a refresh may have changed.
+type Occasion int
+
+// The occasions, from the smallest.
+const (
+	// AnyRefresh is even a poll that finds nothing.
+	AnyRefresh Occasion = iota
+	// ObjectsChanged is a change to any application's objects, or to a cluster's state.
+	ObjectsChanged
+	// Reloaded is a full load of the root.
+	Reloaded
+	// Never is for an application that is in sync.
+	Never
+)
 
 // Scheduler is safe for concurrent use.
 type Scheduler struct {
@@ -47,9 +62,14 @@ type Scheduler struct {
 	changed map[*queue]bool
 	// blocked holds the blocked tasks, by the application that they wait for.
 	blocked map[string]map[*task]bool
-	// progress counts all reports of progress.
-	// If it grows while a task runs, and the task then returns Blocked, the task is queued again, since it may have missed its wake-up.
-	progress int
+	// progress counts all reports of progress. progressOf holds its value at each application's last report, and under "" at the very last.
+	// A task that returns Blocked on an application which has made progress while it ran is queued again, since it has missed its wake-up.
+	progress   int
+	progressOf map[string]int
+	// wakingAll is set while the wake-up of the tasks that are blocked on any application is delayed.
+	wakingAll bool
+	// active counts the queues that have a task.
+	active int
 }
 
 // task is the scheduler's state for one application.
@@ -61,7 +81,7 @@ type task struct {
 	// start is the queue's item for a new reconciliation, and rest is a queued continuation.
 	start, rest     *item
 	running         bool
-	settled         bool
+	recheck         Occasion
 	blockedOn       string
 	progressAtStart int
 	timer           *time.Timer
@@ -72,6 +92,7 @@ func New(workers int, clusterOf func(app string) object.Site, reconcile Reconcil
 	return &Scheduler{
 		workers: workers, clusterOf: clusterOf, reconcile: reconcile,
 		tasks: map[string]*task{}, queues: map[object.Site]*queue{}, changed: map[*queue]bool{}, blocked: map[string]map[*task]bool{},
+		progressOf: map[string]int{},
 	}
 }
 
@@ -83,12 +104,12 @@ func (s *Scheduler) Add(apps ...string) {
 }
 
 // Resync queues the applications in changed, as Add does.
-// At Low priority, it also queues the applications in others, and every application whose last Result was not Settled.
-func (s *Scheduler) Resync(changed, others []string) {
+// At Low priority, it also queues the applications in others, and every application that asked to be rechecked on this occasion.
+func (s *Scheduler) Resync(occasion Occasion, changed, others []string) {
 	s.mu.Lock()
 	defer s.dispatchAndUnlock()
 	for app, t := range s.tasks {
-		if !t.settled {
+		if t.recheck <= occasion {
 			others = append(others, app)
 		}
 	}
@@ -123,8 +144,12 @@ func (s *Scheduler) add(app string, priority Priority) {
 	if t.queue == nil {
 		t.queue = s.queueOf(s.clusterOf(app))
 		s.busy.Add(1)
+		if t.queue.tasks == 0 {
+			s.active++
+		}
+		t.queue.tasks++
 	}
-	t.settled = false
+	t.recheck = AnyRefresh
 	t.queue.add(t.start, max(priority, Normal))
 	if t.rest != nil {
 		t.queue.add(t.rest, priority) // the new reconciliation cannot start until the last one ends, so raise that one's priority too
@@ -149,9 +174,14 @@ func (s *Scheduler) dispatchAndUnlock() {
 	clear(s.changed)
 }
 
+// sharedBy is how many clusters can use all their workers at once. More clusters than that get equal shares of those workers,
+// since thousands of syncs at once would only fill the memory while they wait to write their records.
+const sharedBy = 8
+
 // dispatch starts queued items for as long as a worker is free.
 func (s *Scheduler) dispatch(q *queue) {
-	for next := q.take(); next != nil; next = q.take() {
+	share := max(1, s.workers*sharedBy/max(s.active, sharedBy))
+	for next := q.take(share); next != nil; next = q.take(share) {
 		t := next.task
 		if next == t.rest {
 			t.rest = nil
@@ -176,7 +206,7 @@ func (s *Scheduler) run(q *queue, it *item) {
 	release := sync.OnceFunc(func() {
 		s.mu.Lock()
 		defer s.dispatchAndUnlock()
-		q.free++
+		q.running--
 		s.changed[q] = true
 	})
 	defer release()
@@ -186,11 +216,11 @@ func (s *Scheduler) run(q *queue, it *item) {
 	defer s.dispatchAndUnlock()
 	s.changed[q] = true
 	t := it.task
-	missedProgress := result.Blocked && t.progressAtStart != s.progress
+	missedProgress := result.Blocked && t.progressAtStart < s.progressOf[result.BlockedOn]
 	if result.Progress {
 		s.wakeBlocked(t.app)
 	}
-	if missedProgress {
+	if missedProgress && result.BlockedOn != "" {
 		s.add(t.app, Normal)
 	}
 	if result.Continue != nil {
@@ -203,14 +233,24 @@ func (s *Scheduler) run(q *queue, it *item) {
 	if !t.start.queued() {
 		s.idle(t, result)
 	}
+	if missedProgress && result.BlockedOn == "" {
+		s.wakeAll()
+	}
 }
 
 // idle marks a task as neither queued nor running, and sets up the wake-up
 // that its Result asks for: a timer, or another application's progress.
 func (s *Scheduler) idle(t *task, result Result) {
 	defer s.busy.Done()
+	t.queue.tasks--
+	if t.queue.tasks == 0 {
+		s.active--
+	}
+	if s.active == 0 {
+		clear(s.progressOf)
+	}
 	t.queue = nil
-	t.settled = result.Settled
+	t.recheck = result.Recheck
 	if result.Blocked {
 		t.blockedOn = result.BlockedOn
 		if s.blocked[t.blockedOn] == nil {
@@ -221,7 +261,7 @@ func (s *Scheduler) idle(t *task, result Result) {
 	if result.Requeue {
 		t.timer = time.AfterFunc(result.RequeueAfter, func() { s.Add(t.app) })
 	}
-	if result.Settled && !result.Blocked && !result.Requeue {
+	if result.Recheck == Never && !result.Blocked && !result.Requeue {
 		delete(s.tasks, t.app)
 	}
 }
@@ -235,12 +275,38 @@ func (s *Scheduler) ReportProgress(app string) {
 
 func (s *Scheduler) wakeBlocked(app string) {
 	s.progress++
-	for _, awaited := range []string{app, ""} {
-		tasks := s.blocked[awaited]
-		delete(s.blocked, awaited)
-		for t := range tasks {
-			s.add(t.app, Normal)
-		}
+	if s.active > 0 {
+		s.progressOf[app], s.progressOf[""] = s.progress, s.progress
+	}
+	s.wake(app)
+	s.wakeAll()
+}
+
+func (s *Scheduler) wake(awaited string) {
+	tasks := s.blocked[awaited]
+	delete(s.blocked, awaited)
+	for t := range tasks {
+		s.add(t.app, Normal)
+	}
+}
+
+// delayPerWaiter spaces the wake-ups of many tasks that are blocked on any application.
+// Otherwise each sync of a fleet-wide change would plan them all again.
+const delayPerWaiter = 10 * time.Millisecond
+
+func (s *Scheduler) wakeAll() {
+	waiters := len(s.blocked[""])
+	switch {
+	case waiters <= s.workers:
+		s.wake("")
+	case !s.wakingAll:
+		s.wakingAll = true
+		time.AfterFunc(time.Duration(waiters)*delayPerWaiter, func() {
+			s.mu.Lock()
+			defer s.dispatchAndUnlock()
+			s.wakingAll = false
+			s.wake("")
+		})
 	}
 }
 

@@ -40,7 +40,7 @@ func run(t *testing.T, workers int, test func(h *harness)) {
 func (h *harness) reconcile(app string, release func()) Result {
 	h.note(app)
 	h.mu.Lock()
-	next := gives(Result{Settled: true})
+	next := gives(Result{Recheck: Never})
 	if len(h.results[app]) > 0 {
 		next = h.results[app][0]
 		h.results[app] = h.results[app][1:]
@@ -66,7 +66,7 @@ func gives(result Result) Reconciler {
 func (h *harness) continues() Reconciler {
 	return gives(Result{Continue: func(app string, release func()) Result {
 		h.note(app + "+")
-		return gives(Result{Settled: true})(app, release)
+		return gives(Result{Recheck: Never})(app, release)
 	}})
 }
 
@@ -97,7 +97,7 @@ func TestAddsAreMergedAndNeverOverlap(t *testing.T) {
 		for range 5 {
 			h.Add("a")
 		}
-		h.Resync([]string{"b", "b"}, []string{"b"})
+		h.Resync(AnyRefresh, []string{"b", "b"}, []string{"b"})
 		h.expect("00:a 00:b 01:a")
 	})
 }
@@ -129,7 +129,7 @@ func TestAContinuationWaitsForTheBacklog(t *testing.T) {
 		h.results["a"] = []Reconciler{h.continues()}
 		h.Add("a", "b", "c")
 		time.Sleep(1500 * time.Millisecond)
-		h.Resync(nil, nil)
+		h.Resync(AnyRefresh, nil, nil)
 		h.expect("00:a 01:b 02:c 03:b 04:a+ 05:a")
 	})
 }
@@ -179,7 +179,7 @@ func TestProgressDuringAReconciliationIsNotMissed(t *testing.T) {
 
 func TestAnEarlierRunCancelsTheTimer(t *testing.T) {
 	run(t, 2, func(h *harness) {
-		later := gives(Result{Requeue: true, RequeueAfter: 30 * time.Second, Settled: true})
+		later := gives(Result{Requeue: true, RequeueAfter: 30 * time.Second, Recheck: Never})
 		h.results["a"] = []Reconciler{later}
 		h.results["b"] = []Reconciler{later}
 		h.Add("a", "b")
@@ -194,7 +194,7 @@ func TestResyncSkipsSettledApplications(t *testing.T) {
 		h.results["unsettled"] = []Reconciler{gives(Result{})}
 		h.Add("settled", "unsettled")
 		time.Sleep(10 * time.Second)
-		h.Resync([]string{"changed"}, []string{"other"})
+		h.Resync(AnyRefresh, []string{"changed"}, []string{"other"})
 		h.expect("00:settled 00:unsettled 10:changed 10:other 10:unsettled")
 	})
 }

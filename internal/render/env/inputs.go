@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -153,4 +155,25 @@ func (in Inputs) RefFiles(ref string) source.Inputs {
 // ValidFor reports whether the host still gives the recorded response to every query. It repeats the queries, so it may wait for servers.
 func (in Inputs) ValidFor(ctx context.Context, host Host) bool {
 	return !slices.ContainsFunc(in.Queries, func(r Record) bool { return !r.handler().unchanged(ctx, host, r) })
+}
+
+// Tags returns the tags of the commits that may change the inputs; see source.Snapshot.ChangedSince.
+// repo is the source's own repository, or "" for a chart from a chart repository.
+func (in Inputs) Tags(repo string) []tags.Tag {
+	all := in.Files.Tags(repo)
+	for _, r := range in.Queries {
+		all = append(all, r.Files.Tags(r.Response)...) // the response to a query for a repository names it
+		if r.Kind == variablesQuery || (r.Kind == variableQuery && strings.HasPrefix(r.Arg, appRevision)) {
+			all = append(all, source.AnyChange(repo))
+		}
+	}
+	return all
+}
+
+// appRevision starts the names of the variables that change with each commit.
+const appRevision = "ARGOCD_APP_REVISION"
+
+// IsDirect reports whether the files that were read can change only with a commit; see source.Inputs.IsDirect.
+func (in Inputs) IsDirect() bool {
+	return in.Files.IsDirect() && !slices.ContainsFunc(in.Queries, func(r Record) bool { return !r.Files.IsDirect() })
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"sync"
+	"weak"
 
 	"go.yaml.in/yaml/v3"
 
@@ -58,22 +59,40 @@ func Child(node *yaml.Node, fields ...string) *yaml.Node {
 // Scalar returns the text of the node that Child finds, or "".
 func Scalar(node *yaml.Node, fields ...string) string { return Child(node, fields...).Value }
 
-// lazyOutlines returns a function that parses the file again, on its first call, to find the line of each field.
+// parsedFile finds the lines of a file's fields by parsing it again.
 // Most renders never need those lines, and the text takes less memory than they do.
-func lazyOutlines(file string, text []byte) func() []*object.Outline {
-	return sync.OnceValue(func() []*object.Outline {
-		nodes, _ := Parse(file, text)
-		outlines := make([]*object.Outline, len(nodes))
-		for i, node := range nodes {
-			outlines[i] = Outline(file, node)
-		}
-		return outlines
-	})
+type parsedFile struct {
+	label string
+	text  []byte
+
+	mu     sync.Mutex
+	recent weak.Pointer[[]*object.Outline]
 }
 
+func (f *parsedFile) outlines() []*object.Outline {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if known := f.recent.Value(); known != nil {
+		return *known
+	}
+	nodes, _ := Parse(f.label, f.text)
+	outlines := make([]*object.Outline, len(nodes))
+	for i, node := range nodes {
+		outlines[i] = Outline(f.label, node)
+	}
+	f.recent = weak.Make(&outlines)
+	return outlines
+}
+
+// origin is one document of a file, and the line on which it starts.
 type origin struct {
-	outlines func() []*object.Outline
-	index    int
+	file        *parsedFile
+	index, line int
 }
 
-func (o origin) Locate(path object.Path) object.Position { return o.outlines()[o.index].Locate(path) }
+func (o origin) Locate(path object.Path) object.Position {
+	if len(path) == 0 {
+		return object.Position{File: o.file.label, Line: o.line}
+	}
+	return o.file.outlines()[o.index].Locate(path)
+}

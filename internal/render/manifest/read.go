@@ -50,9 +50,9 @@ func Read(file string, content []byte) Output {
 	}
 	out := Output{Findings: findings}
 	if !findings.Failed() {
-		outlines := lazyOutlines(file, text)
+		parsed := &parsedFile{label: file, text: bytes.Clone(text)} // the clone has no spare capacity
 		for i, node := range nodes {
-			out.Add(Decode(node, origin{outlines, i}))
+			out.Add(Decode(node, origin{parsed, i, node.Line}))
 		}
 	}
 	if out.Findings.Failed() {

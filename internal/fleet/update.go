@@ -1,0 +1,218 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reconciler/reconciler/internal/base/tags"
+	"github.com/reconciler/reconciler/internal/model/object"
+)
+
+// An update makes the next fleet from the last one. It renders and checks only the applications that read a changed file, and shares the rest.
+// It gives up, and leaves the work to a full load, as soon as a change could affect another application. See isSelfContained.
+//
+// An update can also leave applications queued for the next one, so that writing starts before all are rendered.
+
+// minBatch and maxBatches size the batches of queued applications. Each batch costs a refresh, so a larger fleet has larger ones.
+const minBatch, maxBatches = 64, 50
+
+// Unfinished reports whether applications are queued. Any of them may turn out to declare any object,
+// so only creations and updates that involve no other application may go ahead.
+func (f *Fleet) Unfinished() bool { return len(f.queued) > 0 }
+
+// IsQueued reports whether an application is still as an earlier commit left it. It must then not be planned.
+func (f *Fleet) IsQueued(name string) bool {
+	_, found := slices.BinarySearch(f.queued, name)
+	return found
+}
+
+// update returns the next fleet, or nil if that takes a full load.
+func (l *Loader) update(ctx context.Context, in inputs) *Fleet {
+	last := l.last
+	if last == nil || l.mustReload || l.options.Changed == nil || l.options.FindUnused || len(last.pending) > 0 || last.layout.needsRetry {
+		return nil
+	}
+	r := l.newRenderer(in, last.layout.observed)
+	r.identity = last.Identity
+	if r.config != last.Config {
+		return nil
+	}
+	changed, known := r.repos.reopen(ctx, last.heads)
+	if !known || !last.layout.hasSameStructure(last.heads, r.repos.currentHeads()) {
+		return nil
+	}
+	due, queued, possible := l.schedule(changed)
+	if !possible || !r.outside.isUnchanged(ctx) {
+		return nil
+	}
+	next := *last
+	next.Commit, next.queued = in.root.Commit, queued
+	rebuilt, possible := l.rebuild(ctx, &next, due, r)
+	if !possible {
+		return nil
+	}
+	in.sources.KeepAll()
+	if len(changed)+len(rebuilt)+len(last.queued) == 0 {
+		return last
+	}
+	l.replace(&next, rebuilt)
+	next.seal(r.repos.currentHeads())
+	return &next
+}
+
+func (l *layout) hasSameStructure(before, now heads) bool {
+	return !slices.ContainsFunc(l.structure, func(read readFiles) bool {
+		return !read.inputs.ValidSince(before[read.key].snapshot.Tree(), now[read.key].snapshot)
+	})
+}
+
+// schedule returns the applications to render now, and the sorted names of those that can wait.
+//
+// A commit may bring a deny window or a Constraint together with a change, and the change must not be written first.
+// So these never wait: one reader of each changed file, which shows what the file does, and all that involve Argo CD's namespace.
+func (l *Loader) schedule(changed []tags.Tag) (due []*App, queued []string, possible bool) {
+	f := l.last
+	urgent := map[string]bool{}
+	queued = slices.Clone(f.queued)
+	for _, tag := range changed {
+		for i, name := range l.readers.Names(tag) {
+			app := f.App(name)
+			if name == rootReader || app.isParent() {
+				return nil, nil, false
+			}
+			if i == 0 || !l.mayWait(app) {
+				urgent[name] = true
+			}
+			queued = append(queued, name)
+		}
+	}
+	slices.Sort(queued)
+	queued = slices.DeleteFunc(slices.Compact(queued), func(name string) bool { return urgent[name] })
+	// The urgent ones go alone, so that the scheduler lets them pass the others. But a few more are not worth another refresh.
+	size := max(minBatch, len(f.Apps)/maxBatches)
+	if len(urgent) == 0 || (len(queued) <= size && !f.Unfinished()) {
+		size = min(size, len(queued))
+		for _, name := range queued[:size] {
+			urgent[name] = true
+		}
+		queued = queued[size:]
+	}
+	for _, name := range f.layout.unstable {
+		urgent[name] = true
+	}
+	for name := range urgent {
+		due = append(due, f.App(name))
+	}
+	slices.SortFunc(due, byName)
+	return due, queued, true
+}
+
+// mayWait reports whether an application may be queued. A tenant's may not: the queue would delay other tenants' deletions.
+func (l *Loader) mayWait(app *App) bool {
+	f := l.last
+	mayConfigure := app.Site.Cluster == "" && slices.Contains([]string{"", f.ArgoNamespace}, app.Spec.Destination.Namespace)
+	return l.inBatches && !mayConfigure && f.Trusts(app) && l.isSelfContained(app)
+}
+
+// isSelfContained reports whether an application has no errors, and nothing that other applications are loaded with or checked against.
+func (l *Loader) isSelfContained(app *App) bool {
+	f, r := l.last, app.rendered
+	if app.Failed() || app.Pending() || r == nil || app.checked == nil || r.MayHideAnything || len(r.Unparsed) > 0 || app.isTransient() {
+		return false
+	}
+	configures := app.Site.Cluster == "" && slices.ContainsFunc(r.settings, func(s sample) bool { return f.namespaceOf(app, s) == f.ArgoNamespace })
+	isReferenced := slices.ContainsFunc(app.Index().Refs, func(ref object.Ref) bool { return f.layout.referenced[ref.GroupKind()] })
+	return len(r.declarations)+len(r.definitions)+len(app.references) == 0 && !configures && !isReferenced && !app.hasSaaS() && !readsRootFolder(app, l.root)
+}
+
+// rebuild renders and checks applications again, and returns those that have changed.
+func (l *Loader) rebuild(ctx context.Context, f *Fleet, due []*App, r *renderer) (rebuilt []*App, possible bool) {
+	pending := &pendingTracker{waits: r.outside.waits, fleet: f, last: l.last}
+	for _, app := range due {
+		rebuilt = append(rebuilt, app.unrendered())
+	}
+	forEach(rebuilt, func(app *App) { r.render(ctx, app, pending) })
+	rebuilt = slices.DeleteFunc(rebuilt, func(app *App) bool {
+		was := f.App(app.Name)
+		return app.rendered == was.rendered && !app.Pending() && slices.Equal(app.renderFindings, was.renderFindings) && (app.rendered != nil || app.Failed())
+	})
+	if slices.ContainsFunc(rebuilt, func(app *App) bool { return app.Pending() || !l.isSelfContained(f.App(app.Name)) }) {
+		return nil, false
+	}
+	l.checker.check(ctx, f, rebuilt, pending, r.live)
+	for _, c := range f.layout.constraints {
+		forEach(rebuilt, func(app *App) {
+			if f.Trusts(c.owner) || app.descendsFrom(c.owner) {
+				evaluateConstraint(ctx, pending, app, c.declaration, l.verdicts)
+			}
+		})
+	}
+	return rebuilt, !slices.ContainsFunc(rebuilt, func(app *App) bool { return !l.isSelfContained(app) || !f.layout.seesNoChange(f.App(app.Name), app) })
+}
+
+// unrendered returns a copy of the application as it was declared and admitted.
+func (a *App) unrendered() *App {
+	app := *a
+	app.Findings = slices.Clip(a.Findings[:a.declaredFindings])
+	app.commit, app.reads, app.Generated = object.Commit{}, nil, Generated{}
+	app.rendered, app.provenance, app.renderFindings = nil, nil, nil
+	app.checked, app.index, app.references = nil, nil, nil
+	app.Objects, app.RequiredCRDs, app.Digest = object.List{}, nil, ""
+	return &app
+}
+
+// seesNoChange reports whether two versions of a self-contained application look the same to the stages that span the fleet.
+// The typo check of Constraints looks at kinds. SaaS objects look at Namespaces, and at the names and places of Secrets.
+func (l *layout) seesNoChange(was, is *App) bool {
+	visible := func(app *App) map[string]bool {
+		seen := map[string]bool{}
+		for i, ref := range app.Index().Refs {
+			packed := app.Objects.Packed()[i]
+			switch {
+			case l.hasSaaS && ref.IsNamespace():
+				seen[packed.Digest().String()] = true
+			case l.hasSaaS && ref.IsSecret():
+				seen[fmt.Sprint(ref, packed.Origin.Locate(nil))] = true
+			}
+			if len(l.constraints) > 0 {
+				seen[ref.Kind] = true
+			}
+		}
+		return seen
+	}
+	return maps.Equal(visible(was), visible(is))
+}
+
+// replace puts rebuilt applications into a fleet that is a copy of the last one, and drops their earlier results from the caches.
+func (l *Loader) replace(f *Fleet, rebuilt []*App) {
+	if len(rebuilt) == 0 {
+		return
+	}
+	f.Apps, f.chunks = slices.Clone(f.Apps), slices.Clone(f.chunks)
+	chunks := map[int]bool{}
+	for _, app := range rebuilt {
+		i, _ := f.position(app.Name)
+		l.forget(f.Apps[i], app)
+		f.Apps[i] = app
+		chunks[i/chunkSize] = true
+	}
+	for chunk := range chunks {
+		start := chunk * chunkSize
+		f.chunks[chunk] = hashChunk(f.Apps[start:min(start+chunkSize, len(f.Apps))])
+	}
+}
+
+func (l *Loader) forget(was, is *App) {
+	for _, part := range was.results() {
+		if !slices.Contains(is.results(), part) {
+			l.renders.results.Forget(part)
+		}
+	}
+	l.renders.combined.Forget(was.rendered.key)
+	l.checker.results.Forget(was.checked.key)
+	for _, c := range l.last.layout.constraints {
+		l.verdicts.Forget(verdictKey{c.constraint, was.checked})
+	}
+}
