@@ -72,13 +72,15 @@ endurance: test-tools
 	PATH="$(CURDIR)/$(TOOLS)/bin:$$PATH" go test ./test/faults -timeout 0 -v -run Endurance -endurance $(DURATION)
 
 # make bench N=200 FORMAT=helm RUN=Growth
+# RUNS is passed on only if it is set: the default is 3, but 1 at Tenfold's large size.
 N := 1000
 FORMAT := kustomize
 RUN := Fleet|Validate
 bench: build test-tools
 	@[ -x $(API_SERVER)/bin/kube-apiserver ] || $(call install,$(API_SERVER),kubernetes-server=1.34) || $(call missing,kube-apiserver,$(no_conda))
 	PATH="$(CURDIR)/bin:$(CURDIR)/$(TOOLS)/bin:$(CURDIR)/$(API_SERVER)/bin:$$PATH" \
-		go test ./test/bench -timeout 0 -run '^$$' -benchtime 1x -bench '$(RUN)' -args -applications $(N) -format $(FORMAT) -profiles '$(PROFILES)'
+		go test ./test/bench -timeout 0 -run '^$$' -benchtime 1x -bench '$(RUN)' -args -applications $(N) -format $(FORMAT) -profiles '$(PROFILES)' \
+		$(if $(RUNS),-runs $(RUNS))
 
 lint: lint-tools
 	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec gofmt -l {} +) || exit 1; \

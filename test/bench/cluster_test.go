@@ -8,23 +8,28 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"go.etcd.io/etcd/server/v3/embed"
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
+)
+
+const (
+	stateNamespace = "reconciler-system"
+	argoNamespace  = "argocd"
+	// guest is a second user, as whom the contender reaches a server that stands in for other clusters.
+	guest = "guest"
 )
 
 // cluster is kube-apiserver on etcd, with no controllers.
@@ -33,19 +38,23 @@ type cluster struct {
 	address, token string
 	config         *rest.Config
 	client         kubernetes.Interface
+	server         process
+	etcd           *embed.Etcd
+	stateWritten   atomic.Pointer[time.Time]
 	stop           func()
 }
 
 func (s *session) newCluster() *cluster {
 	dir := s.TempDir()
 	etcd := s.startEtcd(dir)
-	c := &cluster{session: s, address: s.freeAddress(), token: rand.Text()}
+	c := &cluster{session: s, address: s.freeAddress(), token: rand.Text(), etcd: etcd}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	s.check(err)
 	keyText, err := keyutil.MarshalPrivateKeyToPEM(key)
 	s.check(err)
 	s.check(os.WriteFile(filepath.Join(dir, "key"), keyText, 0o600))
-	s.check(os.WriteFile(filepath.Join(dir, "tokens"), []byte(c.token+",contender,1\nadmin-"+c.token+",admin,2,system:masters\n"), 0o600))
+	tokens := fmt.Appendf(nil, "%[1]s,contender,1\nadmin-%[1]s,admin,2,system:masters\n%[2]s,%[3]s,3\n", c.token, c.guestToken(), guest)
+	s.check(os.WriteFile(filepath.Join(dir, "tokens"), tokens, 0o600))
 	_, port, _ := net.SplitHostPort(c.address)
 	server := exec.Command("kube-apiserver", "--etcd-servers=http://"+etcd.Clients[0].Addr().String(), "--cert-dir=.",
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port, "--endpoint-reconciler-type=none",
@@ -53,24 +62,24 @@ func (s *session) newCluster() *cluster {
 		"--service-account-key-file=key", "--service-account-signing-key-file=key", "--service-account-issuer=https://bench.example")
 	server.Dir = dir
 	kill := s.background(server)
+	c.server = process(server.Process.Pid)
 	c.stop = s.once(func() {
 		kill()
 		etcd.Close()
 		_ = os.RemoveAll(dir) // a run has many
 	})
+	c.watchState()
 	c.connect()
 	return c
 }
 
-func (s *session) startEtcd(dir string) *embed.Etcd {
-	config := embed.NewConfig()
-	config.Dir, config.QuotaBackendBytes = filepath.Join(dir, "etcd"), 8<<30
-	config.ListenClientUrls, config.ListenPeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}, nil
-	config.ZapLoggerBuilder, config.EnableGRPCGateway = embed.NewZapLoggerBuilder(zap.NewNop()), false
-	etcd, err := embed.StartEtcd(config)
-	s.check(err)
-	<-etcd.Server.ReadyNotify()
-	return etcd
+func (c *cluster) guestToken() string { return guest + "-" + c.token }
+
+func (c *cluster) usage() usage { return usageOf([]*cluster{c}) }
+
+func (c *cluster) createNamespace(name string) {
+	_, err := c.client.CoreV1().Namespaces().Create(c.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	c.check(err)
 }
 
 func (c *cluster) connect() {
@@ -79,11 +88,10 @@ func (c *cluster) connect() {
 	c.await("the API server", func() bool {
 		return c.client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.Context()).Error() == nil
 	})
-	_, err := c.client.CoreV1().Namespaces().Create(c.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-	c.check(err)
-	_, err = c.client.RbacV1().ClusterRoleBindings().Create(c.Context(), &rbacv1.ClusterRoleBinding{
+	c.createNamespace(namespace)
+	_, err := c.client.RbacV1().ClusterRoleBindings().Create(c.Context(), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: "contender"},
-		Subjects:   []rbacv1.Subject{{Kind: "User", Name: "contender"}}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
+		Subjects:   []rbacv1.Subject{{Kind: "User", Name: "contender"}, {Kind: "User", Name: guest}}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 	}, metav1.CreateOptions{})
 	c.check(err)
 	time.Sleep(2 * time.Second) // it is still filling its own caches

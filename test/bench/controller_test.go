@@ -11,9 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
-	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,14 +27,26 @@ type controller struct {
 	seen              *observer
 	kubeconfig, cache string
 	listen, profiler  string
-	pid               int
-	kill              func()
+	// env is added to the environment.
+	env       []string
+	process   process
+	profiling sync.WaitGroup
+	workers   *workerPeak
+	kill      func()
 	// mayFail is in the errors that are expected.
 	mayFail string
 }
 
 func (c *cluster) newController(latency time.Duration) *controller {
-	return &controller{cluster: c, seen: c.observe(), kubeconfig: c.kubeconfig(latency), cache: c.TempDir(), listen: c.freeAddress(), profiler: c.freeAddress()}
+	return c.newControllerSeenBy(c.observe(), latency)
+}
+
+func (c *cluster) newControllerSeenBy(seen *observer, latency time.Duration) *controller {
+	ctl := &controller{cluster: c, seen: seen, kubeconfig: c.kubeconfig(latency), cache: c.TempDir(), listen: c.freeAddress(), profiler: c.freeAddress()}
+	ctl.env = []string{"RECONCILER_WEBHOOK_SECRET=" + webhookSecret, "AWS_EC2_METADATA_DISABLED=true"}
+	ctl.kill = func() {}
+	c.Cleanup(ctl.profiling.Wait)
+	return ctl
 }
 
 func (ctl *controller) start() {
@@ -43,8 +54,16 @@ func (ctl *controller) start() {
 		"--kubeconfig", ctl.kubeconfig, "--cache-dir", ctl.cache, "--listen", ctl.listen, "--pprof", ctl.profiler)
 	log, err := os.Create(filepath.Join(ctl.TempDir(), "log"))
 	ctl.check(err)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "RECONCILER_WEBHOOK_SECRET="+webhookSecret), log
-	ctl.kill, ctl.pid = ctl.background(cmd), cmd.Process.Pid
+	cmd.Env = append(os.Environ(), ctl.env...)
+	cmd.Stderr = log
+	kill := ctl.background(cmd)
+	ctl.process = process(cmd.Process.Pid)
+	ctl.workers = sampleWorkers(ctl.process)
+	stopSampling := ctl.workers.stop
+	ctl.kill = ctl.once(func() {
+		stopSampling()
+		kill()
+	})
 	ctl.Cleanup(func() {
 		_ = log.Close() // we wrote nothing
 		text, _ := os.ReadFile(log.Name())
@@ -57,6 +76,7 @@ func (ctl *controller) start() {
 }
 
 func (ctl *controller) close() {
+	ctl.profiling.Wait()
 	ctl.kill()
 	ctl.stop()
 }
@@ -79,52 +99,54 @@ func get(address, path string) []byte {
 
 func (ctl *controller) metric(name string) float64 { return sum(get(ctl.listen, "/metrics"), name) }
 
-// settle returns once the controller has made its passes, and has nothing left to do.
-func (ctl *controller) settle() {
-	ctl.await("the controller to rest", func() bool {
-		before := ctl.metric("reconciler_passes_total")
-		time.Sleep(time.Second)
-		return before >= float64(ctl.n) && before == ctl.metric("reconciler_passes_total")
-	})
-}
+func (ctl *controller) usage() usage { return usageOf([]*cluster{ctl.cluster}, ctl) }
 
 func (ctl *controller) webhook() { ctl.webhookFor(ctl.url) }
 
 func (ctl *controller) webhookFor(url string) {
-	body := fmt.Sprintf(`{"ref": "refs/heads/main", "repository": {"clone_url": %q}}`, url)
+	ctl.sendWebhook("http://"+ctl.listen, fmt.Sprintf(`{"ref": "refs/heads/main", "repository": {"clone_url": %q}}`, url))
+}
+
+// sendWebhook posts a push event as GitHub does.
+func (s *session) sendWebhook(server, body string) {
 	mac := hmac.New(sha256.New, []byte(webhookSecret))
 	mac.Write([]byte(body))
-	request, err := http.NewRequest(http.MethodPost, "http://"+ctl.listen+"/api/webhook", strings.NewReader(body))
-	ctl.check(err)
+	request, err := http.NewRequest(http.MethodPost, server+"/api/webhook", strings.NewReader(body))
+	s.check(err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "X-Github-Event": {"push"}, "X-Hub-Signature-256": {fmt.Sprintf("sha256=%x", mac.Sum(nil))}}
 	_, err = fetch(request)
-	ctl.check(err)
+	s.check(err)
 }
 
 // first is timed from the start of the process, with an empty cache.
-func (ctl *controller) first() time.Duration {
-	defer ctl.settle()
-	return ctl.seen.time(5*ctl.n, func() {
+func (ctl *controller) first() time.Duration { return ctl.firstOf(5 * ctl.n) }
+
+func (ctl *controller) firstOf(writes int) time.Duration {
+	took := ctl.seen.time(writes, func() {
 		ctl.start()
-		ctl.profile("first", 15*time.Second)
+		ctl.profile("first", ctl.perApplication(12*time.Millisecond))
 	})
+	ctl.rest()
+	return took
 }
 
 // land is timed from the webhook.
 func (ctl *controller) land(writes int, files map[string]string) time.Duration {
 	ctl.repo.Commit("A change", files)
-	defer ctl.settle()
-	return ctl.seen.time(writes, ctl.webhook)
+	took := ctl.seen.time(writes, ctl.webhook)
+	ctl.rest()
+	return took
 }
 
 func (ctl *controller) one() time.Duration {
+	ctl.profile("one", 10*time.Second)
 	return median(9, func(round int) time.Duration { return ctl.land(1, ctl.format.overlay(appName(round%ctl.n), round)) })
 }
 
 // heal is timed from the start of the hand edit.
 func (ctl *controller) heal() time.Duration {
 	return median(9, func(round int) time.Duration {
-		defer ctl.settle()
+		defer ctl.rest()
 		return ctl.seen.time(2, func() {
 			_, err := ctl.client.AppsV1().Deployments(namespace).
 				Patch(ctl.Context(), appName(round%ctl.n)+"-web", types.MergePatchType, []byte(`{"spec": {"replicas": 7}}`), metav1.PatchOptions{FieldManager: "kubectl-edit"})
@@ -152,16 +174,16 @@ func (ctl *controller) overtake() (one, all time.Duration) {
 			one = w.at.Sub(pushed)
 		}
 	}
-	ctl.settle()
+	ctl.rest()
 	return one, all
 }
 
 // idle returns the share of a core over more than one poll.
 func (ctl *controller) idle() float64 {
 	const period = 70 * time.Second
-	before := ctl.metric("process_cpu_seconds_total")
+	before := ctl.usage()
 	time.Sleep(period)
-	return (ctl.metric("process_cpu_seconds_total") - before) / period.Seconds()
+	return ctl.usage().since(before).ours().Seconds() / period.Seconds()
 }
 
 // restart returns how many objects a new process writes.
@@ -170,47 +192,4 @@ func (ctl *controller) restart() int {
 	ctl.start()
 	ctl.settle()
 	return len(ctl.seen.writes) + int(ctl.metric("reconciler_writes_total"))
-}
-
-// peak is the most memory that was resident, with a worker on every core if one is in use.
-func (ctl *controller) peak() float64 {
-	return ctl.memory("VmHWM") + ctl.worker()*float64(runtime.GOMAXPROCS(0))
-}
-
-// memory returns one of Linux's figures, in MiB.
-func (ctl *controller) memory(figure string) float64 {
-	return ctl.memoryOf(strconv.Itoa(ctl.pid), figure)
-}
-
-// worker is the peak of the largest child process. The program's own file is resident once for all.
-func (ctl *controller) worker() (most float64) {
-	lists, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", ctl.pid))
-	ctl.check(err)
-	for _, list := range lists {
-		children, _ := os.ReadFile(list) // the thread may have ended
-		for _, pid := range strings.Fields(string(children)) {
-			most = max(most, ctl.memoryOf(pid, "VmHWM")-ctl.memoryOf(pid, "RssFile"))
-		}
-	}
-	return most
-}
-
-func (ctl *controller) memoryOf(pid, figure string) float64 {
-	status, err := os.ReadFile("/proc/" + pid + "/status")
-	ctl.check(err)
-	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(figure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	ctl.check(err)
-	return kibibytes / 1024
-}
-
-// profile takes a CPU profile in the background, and then a heap profile, if they were asked for.
-func (ctl *controller) profile(name string, period time.Duration) {
-	if *profiles == "" {
-		return
-	}
-	ctl.await("the profiler", func() bool { return get(ctl.profiler, "/debug/pprof/") != nil })
-	go func() {
-		ctl.keep(name+".cpu", get(ctl.profiler, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", period.Seconds())))
-		ctl.keep(name+".heap", get(ctl.profiler, "/debug/pprof/heap?gc=1"))
-	}()
 }

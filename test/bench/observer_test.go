@@ -58,6 +58,16 @@ func (c *cluster) observe() *observer {
 	return o
 }
 
+// observeEtcd is for a workload in many namespaces, whose names have a prefix.
+// A watch of all namespaces at the API server would have to sift the controller's state too.
+func observeEtcd(prefix string, resources []string, clusters ...*cluster) *observer {
+	o := &observer{B: clusters[0].B, writes: make(chan write, (len(resources)+1)*clusters[0].n)}
+	for _, c := range clusters {
+		c.watchEtcd(prefix, resources, func(w write) { o.writes <- w })
+	}
+	return o
+}
+
 // next returns the next write.
 func (o *observer) next() write {
 	select {

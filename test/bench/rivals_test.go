@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// times are the three commits that everyone lands.
+// times are what the script takes for its three commits.
 type times struct{ first, base, one time.Duration }
 
 // renderAll runs the format's own program on every core, over the first n applications.
@@ -33,49 +33,59 @@ func (s *session) renderAll(n int) []byte {
 	return bytes.Join(outputs, []byte("\n---\n"))
 }
 
-// script renders what has changed, and pipes it to one kubectl apply. It returns each render too.
-func (s *session) script() (t times, first, base []byte) {
+// script renders what has changed, and pipes it to one kubectl apply.
+func (s *session) script() (t times) {
 	c := s.newCluster()
 	defer func() { c.stop() }()
 	seen, kubeconfig := c.observe(), c.kubeconfig(0)
-	land := func(apps, writes int) (took time.Duration, rendered []byte) {
-		took = seen.time(writes, func() {
-			rendered = s.renderAll(apps)
-			s.run(0, rendered, "kubectl", "--kubeconfig", kubeconfig, "apply", "--server-side", "--filename", "-")
+	land := func(apps, writes int) time.Duration {
+		return seen.time(writes, func() {
+			s.run(0, s.renderAll(apps), "kubectl", "--kubeconfig", kubeconfig, "apply", "--server-side", "--filename", "-")
 		})
-		return took, rendered
 	}
-	t.first, first = land(s.n, 5*s.n)
+	t.first = land(s.n, 5*s.n)
 	s.repo.Write(s.format.base(1))
-	t.base, base = land(s.n, s.n)
+	t.base = land(s.n, s.n)
 	t.one = median(9, func(round int) time.Duration {
 		s.repo.Write(s.format.overlay(appName(0), round))
-		took, _ := land(1, 1)
-		return took
+		return land(1, 1)
 	})
 	s.repo.Git("checkout", "--", ".")
-	return t, first, base
+	return t
+}
+
+// objectsAt returns the fleet's objects at a revision of the base. Applications differ only in name, so one render serves all.
+func (s *session) objectsAt(revision int) (objects []*unstructured.Unstructured) {
+	s.repo.Write(s.format.base(revision))
+	defer s.repo.Git("checkout", "--", ".")
+	sample := s.renderAll(1)
+	for i := range s.n {
+		objects = append(objects, s.decode(bytes.ReplaceAll(sample, []byte(appName(0)), []byte(appName(i))))...)
+	}
+	return objects
 }
 
 // floor writes only the changed objects, already rendered, on 16 connections.
-func (s *session) floor(first, base []byte) (t times) {
+func (s *session) floor() (o outcome) {
 	c := s.newCluster()
 	defer func() { c.stop() }()
 	contender := *c.config
 	contender.BearerToken = c.token
 	seen, client := c.observe(), dynamic.NewForConfigOrDie(&contender)
-	land := func(objects []*unstructured.Unstructured) time.Duration {
-		return seen.time(len(objects), func() { s.applyAll(client, namespace, objects) })
+	land := func(objects []*unstructured.Unstructured) cost {
+		return costOf(c.usage, func() time.Duration {
+			return seen.time(len(objects), func() { s.applyAll(client, namespace, objects) })
+		})
 	}
-	objects := s.decode(first)
-	t.first = land(objects)
-	t.base = land(slices.DeleteFunc(s.decode(base), func(u *unstructured.Unstructured) bool { return u.GetKind() != "Deployment" }))
+	objects := s.objectsAt(0)
+	o.first = land(objects)
+	o.base = land(slices.DeleteFunc(s.objectsAt(1), func(u *unstructured.Unstructured) bool { return u.GetKind() != "Deployment" }))
 	settings := objects[slices.IndexFunc(objects, func(u *unstructured.Unstructured) bool { return u.GetKind() == "ConfigMap" })]
-	t.one = median(9, func(round int) time.Duration {
+	o.one = median(9, func(round int) time.Duration {
 		s.check(unstructured.SetNestedField(settings.Object, appName(round), "data", "revision"))
-		return land([]*unstructured.Unstructured{settings})
+		return land([]*unstructured.Unstructured{settings}).took
 	})
-	return t
+	return o
 }
 
 func (s *session) applyAll(client dynamic.Interface, namespace string, objects []*unstructured.Unstructured) {

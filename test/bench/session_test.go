@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -20,6 +18,8 @@ import (
 var (
 	size       = flag.Int("applications", 1000, "how many applications")
 	formatName = flag.String("format", "kustomize", "kustomize, helm or cue")
+	runs       = flag.Int("runs", 3, "of how many runs, each on a new cluster, a first sync or a commit to the base is the median")
+	interval   = flag.Duration("interval", time.Minute, "how often the controller of BenchmarkMixed polls")
 	profiles   = flag.String("profiles", "", "a folder for the controller's CPU and heap profiles")
 )
 
@@ -38,13 +38,24 @@ func newSession(b *testing.B, n int) *session {
 	if !known {
 		b.Fatalf("there is no format %s", *formatName)
 	}
-	tools.Require(b, "reconciler", "kube-apiserver", "kubectl", f.command("")[0])
-	s := &session{B: b, format: f, n: n, program: "reconciler", repo: gitserver.New(b)}
+	tools.Require(b, f.command("")[0])
+	s := newSessionOf(b, n, func(url string) map[string]string { return f.files(n, url) })
+	s.format = f
+	return s
+}
+
+// newSessionOf is for a workload of n applications that has no format. Its root is the folder apps.
+func newSessionOf(b *testing.B, n int, files func(url string) map[string]string) *session {
+	if n < 1 || *runs < 1 {
+		b.Fatal("-applications and -runs must be at least 1")
+	}
+	tools.Require(b, "reconciler", "kube-apiserver", "kubectl")
+	s := &session{B: b, n: n, program: "reconciler", repo: gitserver.New(b)}
 	s.url = s.repo.ServeHTTP("").URL
 	for _, dir := range []string{".git", s.repo.Bare} { // it would run in the background
 		s.repo.Git("--git-dir", dir, "config", "gc.auto", "0")
 	}
-	s.repo.Commit("The fleet", f.files(n, s.url))
+	s.repo.Commit("The fleet", files(s.url))
 	s.repo.Git("remote", "set-url", "origin", s.url)
 	s.repo.Git("gc", "--quiet")
 	s.repo.Git("--git-dir", s.repo.Bare, "gc", "--quiet")
@@ -100,11 +111,6 @@ func (s *session) run(status int, input []byte, args ...string) []byte {
 		s.Errorf("%s: %v\n%.2000s%.2000s", cmd, err, output, &complaints)
 	}
 	return output
-}
-
-func (s *session) keep(name string, content []byte) {
-	s.check(os.MkdirAll(*profiles, 0o755))
-	s.check(os.WriteFile(filepath.Join(*profiles, name), content, 0o644))
 }
 
 func timed(f func()) time.Duration {

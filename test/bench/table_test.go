@@ -2,21 +2,28 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"text/tabwriter"
+	"strconv"
+	"strings"
 	"time"
 )
 
-// table prints figures beside their targets.
-type table struct{ *tabwriter.Writer }
+// table prints figures beside their targets. Each row is printed at once, since a run is long and may fail later.
+type table struct{}
 
 func newTable(title string) table {
-	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
-	fmt.Fprintf(t, "\n%s\tours\tbeside\tratio\ttarget\t\n", title)
+	t := table{}
+	fmt.Printf("\n%s\n", title)
+	t.row("", "ours", "beside", "ratio", "target", "")
 	return t
 }
 
-func (t table) print() { _ = t.Flush() } // nobody would read of the failure
+// print ends the table.
+func (table) print() { fmt.Println() }
+
+func (table) row(what, ours, beside, ratio, target, result string) {
+	line := fmt.Sprintf("%-52s  %-16s  %-32s  %-7s  %-9s  %s", what, ours, beside, ratio, target, result)
+	fmt.Println(strings.TrimRight(line, " "))
+}
 
 func verdict(value, most float64) string {
 	if value <= most {
@@ -25,18 +32,57 @@ func verdict(value, most float64) string {
 	return "MISSED"
 }
 
+// amount has three digits, or all that precede the point.
+func amount(value float64, unit string) string {
+	digits := fmt.Sprintf("%.3g", value)
+	if value >= 100 {
+		digits = strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return strings.TrimSpace(digits + " " + unit)
+}
+
+func seconds(d time.Duration) string { return amount(d.Seconds(), "s") }
+
+func quotient(ours, theirs float64) string {
+	if theirs == 0 {
+		return "-"
+	}
+	return amount(ours/theirs, "")
+}
+
 func (t table) ratio(what string, ours time.Duration, rival string, theirs time.Duration, most float64) {
 	t.compare(what, ours.Seconds(), rival, theirs.Seconds(), "s", most)
 }
 
+// compare has a target for the ratio.
 func (t table) compare(what string, ours float64, rival string, theirs float64, unit string, most float64) {
-	fmt.Fprintf(t, "%s\t%.3g %s\t%s %.3g %[3]s\t%.2[6]f\t<= %.3[7]g\t%[8]s\n", what, ours, unit, rival, theirs, ours/theirs, most, verdict(ours/theirs, most))
+	t.row(what, amount(ours, unit), rival+" "+amount(theirs, unit), quotient(ours, theirs), "<= "+amount(most, "x"), verdict(ours, most*theirs))
 }
 
+// beside has no target.
+func (t table) beside(what string, ours time.Duration, rival string, theirs time.Duration) {
+	t.row(what, seconds(ours), rival+" "+seconds(theirs), quotient(ours.Seconds(), theirs.Seconds()), "", "")
+}
+
+// limit has a target for the figure itself.
 func (t table) limit(what string, ours float64, unit string, most float64) {
-	fmt.Fprintf(t, "%s\t%.4g %s\t\t\t<= %.5g\t%s\n", what, ours, unit, most, verdict(ours, most))
+	t.row(what, amount(ours, unit), "", "", "<= "+amount(most, ""), verdict(ours, most))
+}
+
+// limitBeside is limit, with a rival's figure.
+func (t table) limitBeside(what string, ours float64, rival string, theirs float64, unit string, most float64) {
+	t.row(what, amount(ours, unit), rival+" "+amount(theirs, unit), quotient(ours, theirs), "<= "+amount(most, unit), verdict(ours, most))
 }
 
 func (t table) note(what, format string, args ...any) {
-	fmt.Fprintf(t, "%s\t\t%s\t\t\t\n", what, fmt.Sprintf(format, args...))
+	t.row(what, fmt.Sprintf(format, args...), "", "", "", "")
+}
+
+// cpu says who used the cores. The floor has no process of its own: its client is in the benchmark's.
+func (t table) cpu(during string, ours, floor usage) {
+	t.note("CPU in "+during+": controller and workers", "%s", seconds(ours.ours()))
+	t.note("  the controller", "%s", seconds(ours.controller))
+	t.note("  its workers", "%s", seconds(ours.workers))
+	t.beside("  kube-apiserver", ours.server, "floor", floor.server)
+	t.beside("  the benchmark: etcd, observer, the floor's client", ours.harness, "floor", floor.harness)
 }

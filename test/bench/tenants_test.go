@@ -6,9 +6,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/reconciler/reconciler/test/testenv/gitserver"
 )
 
@@ -78,8 +75,7 @@ func BenchmarkTenants(b *testing.B) {
 	ctl := s.newCluster().newController(0)
 	defer ctl.close()
 	ctl.mayFail = "greedy"
-	_, err := ctl.client.CoreV1().Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "greedy"}}, metav1.CreateOptions{})
-	s.check(err)
+	ctl.createNamespace("greedy")
 
 	edits := 0
 	edit := func() map[string]string {
