@@ -4,17 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/reconciler/reconciler/internal/base/diskcache"
 	"github.com/reconciler/reconciler/internal/base/giturl"
@@ -25,14 +21,15 @@ const (
 	fetchTimeout = 10 * time.Minute
 )
 
-// clone is a bare clone of a remote repository, kept in the cache folder. Only the refs that are requested get fetched.
+// clone is a bare clone of a remote repository, kept in the cache folder. Only the requested revisions get fetched,
+// and their history only when something needs it.
 type clone struct {
 	remote *remote
 	// entry is the clone's folder in the disk cache. It is not evicted while the RepoCache uses the repository.
 	entry    *diskcache.Entry
 	objects  *objectStore
 	fetching sync.Mutex
-	// oversized remembers the fetches that exceeded a size limit, keyed by their ref names. The mutex named fetching guards it.
+	// oversized remembers the fetches that exceeded a size limit, keyed by their requests. The mutex named fetching guards it.
 	oversized map[string]oversizedFetch
 	// inUse is the set of ref names requested so far. All are fetched again if the clone has to be emptied.
 	inUse sync.Map
@@ -43,8 +40,7 @@ type clone struct {
 // newClone returns the clone of a remote, without fetching anything. Once ctx ends, the disk cache may evict the clone.
 func newClone(ctx context.Context, from *remote) *clone {
 	dir := from.cacheFolder(diskcache.Clones)
-	c := &clone{remote: from, entry: from.cache.Entry(dir), objects: newObjects(osfs.New(dir)), oversized: map[string]oversizedFetch{}}
-	c.objects.isClone = true
+	c := &clone{remote: from, entry: from.cache.Entry(dir), objects: newCloneObjects(dir), oversized: map[string]oversizedFetch{}}
 	context.AfterFunc(ctx, c.entry.Release)
 	return c
 }
@@ -70,7 +66,7 @@ func (c *clone) list(ctx context.Context) (refs, error) {
 		return nil, c.remote.explain(err)
 	}
 	defer opened.Close()
-	if strings.HasPrefix(c.remote.endpoint.Protocol, "http") {
+	if c.remote.isHTTP() {
 		c.listed.Store(opened)
 	}
 	return opened.refs()
@@ -86,7 +82,10 @@ func (c *clone) snapshot(ctx context.Context, known refs, revision string) (*Sna
 	}
 	find := func() (*Snapshot, error) {
 		if c.objects.isCorrupt() {
-			return nil, errors.New("the cache is damaged")
+			return nil, errDamaged
+		}
+		if ref == nil && !plumbing.IsHash(revision) && !c.objects.hasHistory() {
+			return nil, unknownCommitError(revision) // a match among a few commits may be ambiguous in the history
 		}
 		return findCommit(c.objects, giturl.Canonical(c.remote.url), ref, revision)
 	}
@@ -99,24 +98,22 @@ func (c *clone) snapshot(ctx context.Context, known refs, revision string) (*Sna
 		}
 		return snapshot, nil
 	}
-	var wanted []plumbing.ReferenceName
-	if ref != nil {
-		wanted = append(wanted, ref.Name())
-	} else {
-		wanted = known.refsToFetch(revision)
-	}
-	if len(wanted) == 0 {
-		return find()
-	}
 	isMissing := func() bool {
 		_, err := find()
-		return err != nil
+		return errors.Is(err, plumbing.ErrObjectNotFound) || c.objects.isCorrupt()
 	}
-	if err := c.fetch(ctx, known, wanted, isMissing); err != nil {
-		return nil, c.remote.explain(err)
+	if err := c.fetchUntil(ctx, known, c.requestsFor(known, ref, revision), isMissing); err != nil {
+		return nil, err
 	}
 	return find()
 }
+
+// unknownCommitError is a commit ID that a repository lacks.
+type unknownCommitError string
+
+func (e unknownCommitError) Error() string { return "no branch or tag leads to commit " + string(e) }
+
+func (unknownCommitError) Unwrap() error { return plumbing.ErrObjectNotFound }
 
 // findCommit returns the snapshot at ref, or else at the commit ID in revision.
 func findCommit(o *objectStore, repo string, ref *plumbing.Reference, revision string) (*Snapshot, error) {
@@ -125,7 +122,7 @@ func findCommit(o *objectStore, repo string, ref *plumbing.Reference, revision s
 	}
 	hash, err := o.commitByPrefix(strings.ToLower(revision))
 	if errors.Is(err, plumbing.ErrObjectNotFound) {
-		return nil, fmt.Errorf("no branch or tag leads to commit %s", revision)
+		return nil, unknownCommitError(revision)
 	}
 	if err != nil {
 		return nil, err
@@ -133,8 +130,8 @@ func findCommit(o *objectStore, repo string, ref *plumbing.Reference, revision s
 	return o.snapshot(repo, hash)
 }
 
-// fetch locks the clone and downloads the wanted refs. It calls isNeeded after locking, since another fetch may have got them first.
-func (c *clone) fetch(ctx context.Context, known refs, wanted []plumbing.ReferenceName, isNeeded func() bool) error {
+// fetch locks the clone and downloads a request. It calls isNeeded after locking, since another fetch may have got there first.
+func (c *clone) fetch(ctx context.Context, known refs, wanted request, isNeeded func() bool) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	c.fetching.Lock()
@@ -150,48 +147,26 @@ func (c *clone) fetch(ctx context.Context, known refs, wanted []plumbing.Referen
 	return c.unlessOversized(known, wanted, func() error { return c.fetchWithinLimit(ctx, known, wanted) })
 }
 
-// update downloads the wanted refs, and first empties the clone if it is corrupt. It leaves no half-written packfile behind.
-func (c *clone) update(ctx context.Context, wanted []plumbing.ReferenceName) error {
+// update downloads a request, and starts over with an empty clone if the clone is corrupt.
+// A fetch tells the server which commits the clone already has, so fetching alone would not repair it.
+func (c *clone) update(ctx context.Context, wanted request) error {
 	c.entry.RemoveUnfinishedPacks()
-	defer c.entry.RemoveUnfinishedPacks()
-	if storage := c.objects.newStorage(); c.objects.isCorrupt() || !isIntact(storage) || mergeSmallPacks(storage) != nil {
-		if err := c.entry.Empty(); err != nil {
+	if !c.objects.isCorrupt() && c.objects.packs.Refresh() == nil && c.objects.packs.MergeSmall() == nil {
+		if err := c.download(ctx, c.entry, c.objects, wanted); !errors.Is(err, errDamaged) {
 			return err
 		}
-		for name := range c.inUse.Range {
-			wanted = append(wanted, name.(plumbing.ReferenceName))
-		}
 	}
-	storage := c.objects.newStorage()
-	if err := c.download(ctx, c.entry, storage, wanted); err != nil {
+	if err := errors.Join(c.entry.Empty(), c.objects.packs.Refresh()); err != nil {
 		return err
 	}
-	c.objects.setStorage(storage)
-	_ = c.objects.dir.Remove(corruptMarker) // a reader may have set the marker during the fetch
-	return nil
-}
-
-func (c *clone) download(ctx context.Context, entry *diskcache.Entry, storage *filesystem.Storage, wanted []plumbing.ReferenceName) (err error) {
-	opened := c.listed.Swap(nil)
-	if opened == nil {
-		if opened, err = c.remote.connect(ctx); err != nil {
-			return err
-		}
+	inUse := request{depth: tipOnly}
+	for name := range c.inUse.Range {
+		inUse.refs = append(inUse.refs, name.(plumbing.ReferenceName))
 	}
-	defer opened.Close()
-	err = opened.fetch(ctx, entry, storage, wanted)
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		return &diskcache.FullError{Folder: c.remote.cache, Shortage: diskcache.DiskFull}
+	if err := c.download(ctx, c.entry, c.objects, inUse); err != nil {
+		return err
 	}
+	err := c.download(ctx, c.entry, c.objects, wanted)
+	_ = c.objects.dir.Remove(corruptMarker) // a reader may have set the marker while the clone was empty
 	return err
-}
-
-// isIntact reports whether every ref of the clone points to a readable object.
-// A fetch tells the server which commits the clone already has, so fetching alone would not repair a corrupt clone.
-func isIntact(storage *filesystem.Storage) bool {
-	stored, err := storedRefs(storage)
-	return err == nil && !slices.ContainsFunc(stored, func(ref *plumbing.Reference) bool {
-		_, err := storage.EncodedObject(plumbing.AnyObject, ref.Hash())
-		return err != nil
-	})
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 var ancestry = regexp.MustCompile(`([~^])(\d*)`)
@@ -31,10 +30,14 @@ func (s *Session) MergeBase(ctx context.Context, revision string) (*Snapshot, er
 		return nil, err
 	}
 	o := other.tree.(*objectStore)
-	hash, err := o.ancestor(plumbing.NewHash(other.Commit.ID), revision[len(name):])
-	if err == nil {
-		hash, err = o.mergeBase(plumbing.NewHash(head.Commit.ID), hash)
-	}
+	ours, theirs := plumbing.NewHash(head.Commit.ID), plumbing.NewHash(other.Commit.ID)
+	var hash plumbing.Hash
+	err = s.withHistory(ctx, o, []plumbing.Hash{ours, theirs}, func() (err error) {
+		if hash, err = o.ancestor(theirs, revision[len(name):]); err == nil {
+			hash, err = o.mergeBase(ours, hash)
+		}
+		return err
+	})
 	if shallow, _ := o.newStorage().Shallow(); err != nil && len(shallow) > 0 {
 		return nil, fmt.Errorf("this clone is too shallow to find the merge base with %s; run: git fetch --unshallow origin", revision)
 	} else if err != nil {
@@ -46,6 +49,22 @@ func (s *Session) MergeBase(ctx context.Context, revision string) (*Snapshot, er
 		base.label = head.label
 	}
 	return base, err
+}
+
+// withHistory calls walk on the root's repository. If that is a clone in the cache, it fetches the history that walk needs.
+func (s *Session) withHistory(ctx context.Context, o *objectStore, commits []plumbing.Hash, walk func() error) error {
+	if !o.isClone {
+		return walk()
+	}
+	spec, err := s.rootSpec()
+	if err != nil {
+		return err
+	}
+	repo, err := s.repos.repository(spec)
+	if err != nil {
+		return err
+	}
+	return repo.store.(*clone).withHistory(ctx, commits, walk)
 }
 
 // openBaseRevision opens a revision of the root's repository. It never fetches into a user's checkout.
@@ -75,8 +94,13 @@ func (s *Session) openBaseRevision(ctx context.Context, name string) (*Snapshot,
 	return nil, fmt.Errorf("--base: %w", err)
 }
 
+// commit returns a commit that a walk through the history has reached.
 func (o *objectStore) commit(hash plumbing.Hash) (*gitobject.Commit, error) {
-	return withStorage(o, func(s *filesystem.Storage) (*gitobject.Commit, error) { return gitobject.GetCommit(s, hash) })
+	commit, err := o.peel(hash)
+	if err != nil {
+		return nil, fmt.Errorf("%w: commit %s: %w", errNoHistory, hash, err)
+	}
+	return commit, nil
 }
 
 // ancestor returns the commit that a Git suffix such as ~2 or ^2 selects, starting from hash.
@@ -92,7 +116,10 @@ func (o *objectStore) ancestor(hash plumbing.Hash, steps string) (plumbing.Hash,
 		}
 		for range times {
 			commit, err := o.commit(hash)
-			if err != nil || parent > len(commit.ParentHashes) {
+			if err != nil {
+				return hash, err
+			}
+			if parent > len(commit.ParentHashes) {
 				return hash, errors.New("there is no such ancestor")
 			}
 			hash = commit.ParentHashes[parent-1]
@@ -107,20 +134,30 @@ func (o *objectStore) mergeBase(a, b plumbing.Hash) (plumbing.Hash, error) {
 	const fromA, fromB = 1, 2
 	var queue []*gitobject.Commit
 	sides := map[plumbing.Hash]int{}
+	var missing error
 	reach := func(hash plumbing.Hash, from int) {
-		if commit, err := o.commit(hash); err == nil && sides[hash]|from != sides[hash] {
-			sides[hash] |= from
-			// Commits with equal timestamps keep their order of discovery, so children stay ahead of parents.
-			i := slices.IndexFunc(queue, func(other *gitobject.Commit) bool { return other.Committer.When.Before(commit.Committer.When) })
-			if i < 0 {
-				i = len(queue)
-			}
-			queue = slices.Insert(queue, i, commit)
+		if sides[hash]|from == sides[hash] {
+			return
 		}
+		commit, err := o.commit(hash)
+		if err != nil {
+			missing = err
+			return
+		}
+		sides[hash] |= from
+		// Commits with equal timestamps keep their order of discovery, so children stay ahead of parents.
+		i := slices.IndexFunc(queue, func(other *gitobject.Commit) bool { return other.Committer.When.Before(commit.Committer.When) })
+		if i < 0 {
+			i = len(queue)
+		}
+		queue = slices.Insert(queue, i, commit)
 	}
 	reach(a, fromA)
 	reach(b, fromB)
 	for len(queue) > 0 {
+		if missing != nil && o.isClone { // a newer common ancestor may be behind the missing commit, which a clone can fetch
+			return a, missing
+		}
 		next := queue[0]
 		queue = queue[1:]
 		if sides[next.Hash] == fromA|fromB {
@@ -130,5 +167,5 @@ func (o *objectStore) mergeBase(a, b plumbing.Hash) (plumbing.Hash, error) {
 			reach(parent, sides[next.Hash])
 		}
 	}
-	return a, errors.New("it has no commit in common with this one")
+	return a, cmp.Or(missing, errors.New("it has no commit in common with this one"))
 }

@@ -17,60 +17,143 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
-	"k8s.io/utils/lru"
 
 	"github.com/reconciler/reconciler/internal/model/object"
+	"github.com/reconciler/reconciler/internal/source/gitpack"
+)
+
+// The budgets of an objectStore's caches, in bytes. Each cache may hold twice its budget.
+const (
+	treesBudget      = 24 << 20
+	nonLFSBudget     = 12 << 20
+	smallFilesBudget = 1 << 20
 )
 
 // objectStore reads trees and files directly from a Git directory.
 type objectStore struct {
 	dir        billy.Filesystem
-	trees      *lru.Cache // folder listings by Git hash, so that commits share their unchanged folders
-	nonLFS     *lru.Cache // the hashes of files that are known not to be LFS pointers
-	smallFiles *lru.Cache // recently read small files, such as a kustomize base that many overlays read
+	packs      *gitpack.Store
+	trees      *recent[[]Entry]  // folder listings by Git hash, so that commits share their unchanged folders
+	nonLFS     *recent[struct{}] // the hashes of files that are known not to be LFS pointers
+	smallFiles *recent[[]byte]   // recently read small files, such as a kustomize base that many overlays read
 
-	// isClone is set for a directory in our cache, which can be fetched again if it is corrupt.
+	// isClone is set for a directory in our cache. It has only packs, and can be fetched again if it is corrupt.
 	isClone bool
 
-	mu      sync.Mutex // go-git's storage is not safe for concurrent use
-	storage *filesystem.Storage
+	mu sync.Mutex // go-git's storage is not safe for concurrent use
+	// unpacked reads the objects of a user's repository that are in none of its packs.
+	unpacked *filesystem.Storage
 }
 
 func newObjects(dir billy.Filesystem) *objectStore {
-	o := &objectStore{dir: dir, trees: lru.New(50_000), nonLFS: lru.New(200_000), smallFiles: lru.New(128)}
-	o.storage = o.newStorage()
+	const bytesPerEntry = 64 // with a short name
+	o := &objectStore{
+		dir:        dir,
+		packs:      gitpack.NewStore(dir),
+		trees:      newRecent(treesBudget, func(entries []Entry) int { return len(entries) * bytesPerEntry }),
+		nonLFS:     newRecent(nonLFSBudget, func(struct{}) int { return 0 }),
+		smallFiles: newRecent(smallFilesBudget, func(content []byte) int { return len(content) }),
+	}
+	o.unpacked = o.newStorage()
 	return o
 }
 
-// newStorage opens the Git directory again. The result needs no lock, so slow work such as a fetch does not block readers.
+func newCloneObjects(dir string) *objectStore {
+	o := newObjects(osfs.New(dir))
+	o.isClone = true
+	return o
+}
+
+// newStorage opens the Git directory with go-git. That is cheap as long as only refs are read.
 func (o *objectStore) newStorage() *filesystem.Storage {
 	// A clone made with --shared or --reference borrows objects from another repository, which it names by an absolute path.
-	return filesystem.NewStorageWithOptions(o.dir, cache.NewObjectLRU(16*cache.MiByte), filesystem.Options{AlternatesFS: osfs.New("/")})
+	return filesystem.NewStorageWithOptions(o.dir, cache.NewObjectLRU(4*cache.MiByte), filesystem.Options{AlternatesFS: osfs.New("/")})
 }
 
-// setStorage replaces the storage that readers use. Call it after a fetch, since the old storage does not know the new packfiles.
-func (o *objectStore) setStorage(storage *filesystem.Storage) {
+// withUnpacked calls read with the store's lock held.
+// Git may pack the objects at any time, so after a failure it reopens the storage and tries once more.
+func withUnpacked[T any](o *objectStore, read func(*filesystem.Storage) (T, error)) (T, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.storage = storage
-}
-
-// withStorage calls read with the store's lock held.
-// Other processes add and remove packfiles, so after a failure it reopens the storage and tries once more.
-func withStorage[T any](o *objectStore, read func(*filesystem.Storage) (T, error)) (T, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	value, err := read(o.storage)
+	value, err := read(o.unpacked)
 	if err != nil {
-		o.storage = o.newStorage()
-		value, err = read(o.storage)
+		o.unpacked = o.newStorage()
+		value, err = read(o.unpacked)
 	}
 	return value, err
 }
 
+// object returns a Git object of at most limit bytes. If a clone has the object and cannot read it, the clone is marked as corrupt.
+func (o *objectStore) object(hash plumbing.Hash, limit int64) (gitpack.Object, error) {
+	found, err := o.packs.Read(hash, limit)
+	switch {
+	case err == nil || errors.Is(err, gitpack.ErrTooLarge):
+	case !o.isClone:
+		return withUnpacked(o, func(s *filesystem.Storage) (gitpack.Object, error) { return readUnpacked(s, hash, limit) })
+	case !errors.Is(err, plumbing.ErrObjectNotFound):
+		o.markCorrupt()
+	}
+	return found, err
+}
+
+func readUnpacked(s *filesystem.Storage, hash plumbing.Hash, limit int64) (gitpack.Object, error) {
+	// Check the size first, to avoid loading a large file.
+	// That fails for an object borrowed from another repository, so check again below.
+	if size, err := s.EncodedObjectSize(hash); err == nil && size > limit {
+		return gitpack.Object{}, gitpack.ErrTooLarge
+	}
+	found, err := s.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil || found.Size() > limit {
+		return gitpack.Object{}, cmp.Or(err, gitpack.ErrTooLarge)
+	}
+	reader, err := found.Reader()
+	if err != nil {
+		return gitpack.Object{}, err
+	}
+	defer reader.Close()
+	content, err := io.ReadAll(reader)
+	return gitpack.Object{Type: found.Type(), Content: content}, err
+}
+
+// content returns the content of an object that must be of one type.
+func (o *objectStore) content(kind plumbing.ObjectType, hash plumbing.Hash, limit int64) ([]byte, error) {
+	found, err := o.object(hash, limit)
+	if err == nil && found.Type != kind {
+		return nil, fmt.Errorf("%s is not a %s", hash, kind)
+	}
+	return found.Content, err
+}
+
+// decode returns a commit or a tag. Their methods that read other objects must not be used.
+func (o *objectStore) decode(hash plumbing.Hash) (gitobject.Object, error) {
+	found, err := o.object(hash, gitpack.MaxObjectSize)
+	if err != nil {
+		return nil, err
+	}
+	if found.Type != plumbing.CommitObject && found.Type != plumbing.TagObject {
+		return nil, fmt.Errorf("%s is not a commit", hash)
+	}
+	encoded := &plumbing.MemoryObject{}
+	encoded.SetType(found.Type)
+	_, _ = encoded.Write(found.Content) // an in-memory object cannot fail
+	return gitobject.DecodeObject(nil, encoded)
+}
+
+// peel returns a commit, or the commit that a tag names.
+func (o *objectStore) peel(hash plumbing.Hash) (*gitobject.Commit, error) {
+	found, err := o.decode(hash)
+	if err != nil {
+		return nil, err
+	}
+	if tag, isTag := found.(*gitobject.Tag); isTag {
+		return o.peel(tag.Target)
+	}
+	return found.(*gitobject.Commit), nil
+}
+
 // snapshot returns the files of a commit, or of the commit that a tag names.
 func (o *objectStore) snapshot(repo string, hash plumbing.Hash) (*Snapshot, error) {
-	commit, err := withStorage(o, func(s *filesystem.Storage) (*gitobject.Commit, error) { return peel(s, hash) })
+	commit, err := o.peel(hash)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +171,7 @@ func (o *objectStore) snapshot(repo string, hash plumbing.Hash) (*Snapshot, erro
 
 // peeled returns the commit that a tag points to, or the tag's own hash if that commit cannot be read.
 func (o *objectStore) peeled(tag *plumbing.Reference) plumbing.Hash {
-	commit, err := withStorage(o, func(s *filesystem.Storage) (*gitobject.Commit, error) { return peel(s, tag.Hash()) })
+	commit, err := o.peel(tag.Hash())
 	if err != nil {
 		return tag.Hash()
 	}
@@ -105,35 +188,36 @@ func isUnreadable(s *Snapshot) bool {
 	return err != nil || o.isCorrupt()
 }
 
-func peel(s *filesystem.Storage, hash plumbing.Hash) (*gitobject.Commit, error) {
-	found, err := gitobject.GetObject(s, hash)
-	switch found := found.(type) {
-	case *gitobject.Commit:
-		return found, nil
-	case *gitobject.Tag:
-		return peel(s, found.Target)
-	}
-	return nil, cmp.Or(err, fmt.Errorf("%s is not a commit", hash))
-}
-
 // commitByPrefix finds the one commit whose ID starts with prefix.
 func (o *objectStore) commitByPrefix(prefix string) (plumbing.Hash, error) {
-	return withStorage(o, func(s *filesystem.Storage) (plumbing.Hash, error) {
-		padded := plumbing.NewHash(prefix[:len(prefix)/2*2])
-		hashes, err := s.HashesWithPrefix(padded[:len(prefix)/2])
-		hashes = slices.DeleteFunc(hashes, func(h plumbing.Hash) bool {
-			_, err := gitobject.GetCommit(s, h)
-			return err != nil || !strings.HasPrefix(h.String(), prefix)
-		})
-		plumbing.HashesSort(hashes)
-		switch hashes = slices.Compact(hashes); len(hashes) {
-		case 0:
-			return plumbing.ZeroHash, cmp.Or(err, plumbing.ErrObjectNotFound)
-		case 1:
-			return hashes[0], nil
-		}
-		return plumbing.ZeroHash, errors.New("several commits start with " + prefix + "; give more digits")
+	hashes, err := o.withPrefix(prefix)
+	hashes = slices.DeleteFunc(hashes, func(hash plumbing.Hash) bool {
+		found, _ := o.decode(hash) // an unreadable object is no commit
+		_, isCommit := found.(*gitobject.Commit)
+		return !isCommit
 	})
+	switch len(hashes) {
+	case 0:
+		return plumbing.ZeroHash, cmp.Or(err, plumbing.ErrObjectNotFound)
+	case 1:
+		return hashes[0], nil
+	}
+	return plumbing.ZeroHash, errors.New("several commits start with " + prefix + "; give more digits")
+}
+
+// withPrefix returns the IDs that may be meant by a full or an abbreviated ID.
+func (o *objectStore) withPrefix(prefix string) ([]plumbing.Hash, error) {
+	if plumbing.IsHash(prefix) {
+		return []plumbing.Hash{plumbing.NewHash(prefix)}, nil
+	}
+	if o.isClone {
+		return o.packs.WithPrefix(prefix)
+	}
+	padded := plumbing.NewHash(prefix[:len(prefix)/2*2])
+	hashes, err := o.newStorage().HashesWithPrefix(padded[:len(prefix)/2])
+	hashes = slices.DeleteFunc(hashes, func(hash plumbing.Hash) bool { return !strings.HasPrefix(hash.String(), prefix) })
+	plumbing.HashesSort(hashes)
+	return slices.Compact(hashes), err
 }
 
 func (o *objectStore) list(_ string, dir Entry) ([]Entry, error) {
@@ -144,44 +228,46 @@ func (o *objectStore) list(_ string, dir Entry) ([]Entry, error) {
 // entries lists a tree. Unlike list, it does not mark the clone as corrupt if the tree is missing.
 func (o *objectStore) entries(dir Entry) ([]Entry, error) {
 	if entries, ok := o.trees.Get(dir.hash); ok {
-		return entries.([]Entry), nil
+		return entries, nil
 	}
-	tree, err := withStorage(o, func(s *filesystem.Storage) (*gitobject.Tree, error) { return gitobject.GetTree(s, dir.hash) })
+	entries, err := o.readTree(dir.hash)
+	if err == nil {
+		o.trees.Add(dir.hash, entries)
+	}
+	return entries, err
+}
+
+func (o *objectStore) readTree(hash plumbing.Hash) ([]Entry, error) {
+	tree, err := o.content(plumbing.TreeObject, hash, gitpack.MaxObjectSize)
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]Entry, len(tree.Entries))
-	for i, e := range tree.Entries {
-		entries[i] = Entry{Name: e.Name, Type: typeOfGitMode(e.Mode), hash: e.Hash}
+	count := 0
+	for rest := tree; len(rest) > 0; count++ {
+		if _, rest, err = gitpack.CutTreeEntry(rest); err != nil {
+			return nil, err
+		}
 	}
-	slices.SortFunc(entries, byName)
-	o.trees.Add(dir.hash, entries)
+	entries := make([]Entry, count)
+	for i := range entries {
+		var e gitpack.TreeEntry
+		e, tree, _ = gitpack.CutTreeEntry(tree) // checked above
+		entries[i] = Entry{Name: string(e.Name), Type: typeOfGitMode(e.Mode), hash: e.Hash}
+	}
+	slices.SortFunc(entries, byName) // Git sorts a folder as if its name ended with a slash
 	return entries, nil
 }
 
 func (o *objectStore) read(_ string, file Entry) ([]byte, error) {
 	if content, ok := o.smallFiles.Get(file.hash); ok {
-		return content.([]byte), nil
+		return content, nil
 	}
-	content, err := withStorage(o, func(s *filesystem.Storage) ([]byte, error) {
-		// Check the size first, to avoid loading a large file.
-		// That fails for an object borrowed from another repository, so check again below.
-		if size, err := s.EncodedObjectSize(file.hash); err == nil && size > MaxFileSize {
-			return nil, errTooLarge
-		}
-		blob, err := s.EncodedObject(plumbing.BlobObject, file.hash)
-		if err != nil || blob.Size() > MaxFileSize {
-			return nil, cmp.Or(err, errTooLarge)
-		}
-		reader, err := blob.Reader()
-		if err != nil {
-			return nil, err
-		}
-		defer reader.Close()
-		return io.ReadAll(reader)
-	})
+	content, err := o.content(plumbing.BlobObject, file.hash, MaxFileSize)
+	if errors.Is(err, gitpack.ErrTooLarge) {
+		return nil, errTooLarge
+	}
 	if err == nil && !isLFSPointer(content) {
-		o.nonLFS.Add(file.hash, nil)
+		o.nonLFS.Add(file.hash, struct{}{})
 	}
 	if err == nil && len(content) <= 64<<10 {
 		o.smallFiles.Add(file.hash, content)
@@ -205,13 +291,17 @@ func (o *objectStore) evict(replaced Entry) {
 // readError returns the error for a failed read of a Git object, and marks a cached clone as corrupt.
 // The cause is not wrapped, so that a missing packfile is never taken for a file that was removed from Git.
 func (o *objectStore) readError(err error) error {
-	if err == nil || errors.Is(err, errTooLarge) {
-		return err
+	if err == nil {
+		return nil
 	}
+	o.markCorrupt()
+	return errors.New("cannot be read from git's objects: " + err.Error())
+}
+
+func (o *objectStore) markCorrupt() {
 	if o.isClone {
 		_ = util.WriteFile(o.dir, corruptMarker, nil, 0o600) // if this fails, the next failed read tries again
 	}
-	return errors.New("cannot be read from git's objects: " + err.Error())
 }
 
 // corruptMarker names the file that marks a clone as corrupt. Using a file lets other processes that share the cache see the mark.

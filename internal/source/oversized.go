@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/reconciler/reconciler/internal/base/diskcache"
+	"github.com/reconciler/reconciler/internal/source/gitpack"
 )
 
 // oversizedFetch records a fetch that exceeded a size limit.
@@ -20,13 +19,11 @@ type oversizedFetch struct {
 
 // unlessOversized calls fetch, unless the same fetch exceeded a size limit before: then it returns the old error, so that each poll does
 // not download gigabytes in vain. It tries again once the refs have moved or the cache has clearly more room.
-func (c *clone) unlessOversized(known refs, wanted []plumbing.ReferenceName, fetch func() error) error {
-	wanted = slices.Sorted(slices.Values(wanted))
+func (c *clone) unlessOversized(known refs, wanted request, fetch func() error) error {
+	wanted.refs = slices.Sorted(slices.Values(wanted.refs))
 	names, tips := fmt.Sprint(wanted), ""
-	for _, name := range wanted {
-		if ref := known.lookUp(name); ref != nil {
-			tips += ref.Hash().String()
-		}
+	for _, ref := range wanted.targets(known) {
+		tips += ref.Hash().String()
 	}
 	if last, found := c.oversized[names]; found && last.tips == tips && c.entry.Room()-last.room <= max(last.room/8, diskcache.MiB) {
 		return last.err
@@ -39,8 +36,14 @@ func (c *clone) unlessOversized(known refs, wanted []plumbing.ReferenceName, fet
 		if room := c.entry.Room(); room > 0 || full.Shortage != diskcache.DiskFull {
 			c.oversized[names] = oversizedFetch{err: err, tips: tips, room: room}
 		}
-	} else if errors.Is(err, errLargeObject) {
+	} else if errors.Is(err, gitpack.ErrTooLarge) {
 		c.oversized[names] = oversizedFetch{err: err, tips: tips, room: c.entry.Room()}
 	}
 	return err
+}
+
+// isOversized reports whether a fetch failed for lack of room, or because of a large file.
+func isOversized(err error) bool {
+	_, full := errors.AsType[*diskcache.FullError](err)
+	return full || errors.Is(err, gitpack.ErrTooLarge)
 }

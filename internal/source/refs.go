@@ -86,15 +86,18 @@ func (r refs) peeled(tag *plumbing.Reference) plumbing.Hash {
 	return tag.Hash()
 }
 
-// refsToFetch returns the refs to fetch in order to get a commit. If a ref points at the commit, that one is enough, which
-// also covers a pull request from a fork. Otherwise it returns all branches and tags.
-func (r refs) refsToFetch(commit string) []plumbing.ReferenceName {
+// pointingAt returns a ref that leads to a commit. It may be any ref, such as that of a pull request from a fork.
+func (r refs) pointingAt(commit plumbing.Hash) (plumbing.ReferenceName, bool) {
+	var names []plumbing.ReferenceName
 	for name, ref := range r {
-		if !strings.HasSuffix(name.String(), "^{}") && strings.EqualFold(ref.Hash().String(), commit) {
-			return []plumbing.ReferenceName{name}
+		if ref.Hash() == commit {
+			names = append(names, plumbing.ReferenceName(strings.TrimSuffix(name.String(), "^{}")))
 		}
 	}
-	return r.branchesAndTags()
+	if len(names) == 0 {
+		return "", false
+	}
+	return slices.Min(names), true
 }
 
 func (r refs) branchesAndTags() []plumbing.ReferenceName {

@@ -97,6 +97,8 @@ func (r *remote) newClient() *http.Client {
 	return access.Client()
 }
 
+func (r *remote) isHTTP() bool { return strings.HasPrefix(r.endpoint.Protocol, "http") }
+
 // cacheFolder returns the repository's folder in the cache. A project-scoped Secret gets a separate folder.
 func (r *remote) cacheFolder(kind diskcache.Kind) string {
 	name := repositoryKey(r.url)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 // verify checks a snapshot against the scope's SignatureKeys. As in Argo CD, a revision that
@@ -16,7 +15,7 @@ func (s Scope) verify(snapshot *Snapshot) error {
 		return err
 	}
 	o := snapshot.tree.(*objectStore)
-	found, err := withStorage(o, func(storage *filesystem.Storage) (signedObject, error) { return readSigned(storage, snapshot.resolved) })
+	found, err := o.readSigned(snapshot.resolved)
 	if err != nil {
 		return fmt.Errorf("commit %s %w", snapshot.Commit.Short(), o.readError(err))
 	}
@@ -40,8 +39,8 @@ type signedObject struct {
 	signature string
 }
 
-func readSigned(storage *filesystem.Storage, hash plumbing.Hash) (signedObject, error) {
-	found, err := gitobject.GetObject(storage, hash)
+func (o *objectStore) readSigned(hash plumbing.Hash) (signedObject, error) {
+	found, err := o.decode(hash)
 	var result signedObject
 	payload := &plumbing.MemoryObject{}
 	switch found := found.(type) {

@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -13,16 +14,17 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	gitdaemon "github.com/go-git/go-git/v5/plumbing/transport/git"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
-	"github.com/go-git/go-git/v5/storage/filesystem"
 
-	"github.com/reconciler/reconciler/internal/base/digest"
-	"github.com/reconciler/reconciler/internal/base/diskcache"
+	"github.com/reconciler/reconciler/internal/source/gitpack"
 )
 
 func init() {
-	// Azure DevOps requires Git's multi_ack capability. go-git disables it by default, and only this global can enable it.
-	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+	// Azure DevOps requires Git's multi_ack capability, and small fetches need thin-pack.
+	// go-git disables both by default, and only this global can enable them. go-git's own Fetch cannot take a thin pack.
+	transport.UnsupportedCapabilities = nil
 }
+
+const maxFetchSize = 4 << 30
 
 // uploadPack is a git-upload-pack session with a server. go-git's Remote is unsuitable: it shares one HTTP
 // client across the process, and presents a client certificate to any redirect target.
@@ -75,73 +77,55 @@ func (s *uploadPack) refs() (refs, error) {
 	return known, nil
 }
 
-// trackingRefName returns the name under which the clone stores a ref of the server.
-// The name is hashed, since Git cannot store a new branch "release" while the ref of a deleted branch "release/1" remains.
-func trackingRefName(name plumbing.ReferenceName) plumbing.ReferenceName {
-	return plumbing.ReferenceName("refs/followed/" + digest.Of(name.String()).Short(24))
+func (s *uploadPack) supports(c capability.Capability) bool {
+	return s.advertised.Capabilities.Supports(c)
 }
 
-// fetch downloads the named refs into storage. The download counts against the size limit of the cache entry.
-func (s *uploadPack) fetch(ctx context.Context, entry *diskcache.Entry, storage *filesystem.Storage, names []plumbing.ReferenceName) error {
-	known, err := s.refs()
-	if err != nil {
-		return err
-	}
-	var tracking []*plumbing.Reference
+// negotiation is what a fetch tells the server.
+type negotiation struct {
+	// haves are commits that the server can leave out. With a depth, they are declared shallow. Without, they stand for their history too.
+	wants, haves []plumbing.Hash
+	depth        depth
+	// needsCommon gives up if the server knows none of the haves, since it would then send the whole history.
+	needsCommon bool
+}
+
+// fetch downloads one pack into a store.
+func (s *uploadPack) fetch(ctx context.Context, n negotiation, into *gitpack.Store, rules gitpack.Rules) error {
 	request := packp.NewUploadPackRequestFromCapabilities(s.advertised.Capabilities)
-	for _, name := range names {
-		ref := known.lookUp(name)
-		if ref == nil {
-			continue // the ref was deleted since the listing
-		}
-		tracking = append(tracking, plumbing.NewHashReference(trackingRefName(name), ref.Hash()))
-		if storage.HasEncodedObject(ref.Hash()) != nil {
-			request.Wants = append(request.Wants, ref.Hash())
-		}
-	}
-	if len(request.Wants) > 0 {
-		if err := s.download(ctx, entry, storage, request); err != nil {
+	request.Wants = n.wants
+	request.Haves = n.haves
+	if n.depth != wholeHistory {
+		request.Depth = packp.DepthCommits(n.depth)
+		request.Shallows = n.haves
+		if err := request.Capabilities.Set(capability.Shallow); err != nil {
 			return err
 		}
-	}
-	for _, ref := range tracking {
-		if err := storage.SetReference(ref); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *uploadPack) download(ctx context.Context, entry *diskcache.Entry, storage *filesystem.Storage, request *packp.UploadPackRequest) error {
-	var err error
-	if request.Haves, err = recentCommits(storage); err != nil {
-		return err
 	}
 	response, err := s.UploadPack(ctx, request)
 	if err != nil {
 		return err
 	}
 	defer response.Close()
+	if n.needsCommon && len(response.ACKs) == 0 {
+		return errors.New("the server knows none of the cached commits")
+	}
 	var pack io.Reader = response
 	if request.Capabilities.Supports(capability.Sideband64k) || request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband64k, response) // also reads plain Sideband, which only has smaller packets
 	}
-	return storePack(storage, entry.Meter(pack), maxFetchSize)
+	return storePack(into, pack, rules, maxFetchSize)
 }
 
-// recentCommits returns commits that the clone already has, so that the server can leave them out (Git's "have" lines).
-// It includes each ref's recent ancestors, since after a force push the server may not know the newest commit.
-func recentCommits(storage *filesystem.Storage) (commits []plumbing.Hash, _ error) {
-	const depth = 100
-	stored, err := storedRefs(storage)
-	seen := map[plumbing.Hash]bool{}
-	for _, ref := range stored {
-		commit, err := peel(storage, ref.Hash()) // an error only ends the walk from this ref
-		for i := 0; i < depth && err == nil && !seen[commit.Hash]; i++ {
-			commits = append(commits, commit.Hash)
-			seen[commit.Hash] = true
-			commit, err = commit.Parent(0)
-		}
+// storePack writes a pack to a store, and discards the pack if it is larger than the limit.
+func storePack(into *gitpack.Store, pack io.Reader, rules gitpack.Rules, limit int64) error {
+	limited := &io.LimitedReader{R: pack, N: limit + 1}
+	err := into.Receive(limited, rules)
+	switch {
+	case errors.Is(err, gitpack.ErrTooLarge):
+		return fmt.Errorf("%w of %d MiB; remove that from its history, or move it to Git LFS", err, rules.MaxObjectSize>>20)
+	case err != nil && limited.N == 0:
+		return fmt.Errorf("the repository is larger than the limit of %d MiB; keep the manifests in one of their own", limit>>20)
 	}
-	return commits, err
+	return err
 }
