@@ -6,95 +6,34 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/reconciler/reconciler/test/testenv/gitserver"
+	"github.com/reconciler/reconciler/test/testenv/argocd"
 )
 
-// The network namespace is the suite's own, so fixed ports are free.
-const (
-	redisAddress      = "127.0.0.1:6379"
-	repoServerAddress = "127.0.0.1:8081"
-	argoAPI           = "http://127.0.0.1:8080/api/v1"
-)
+const argoAPI = "http://" + argocd.Address + "/api/v1"
 
 // argoCD runs the real Argo CD against a cluster.
 type argoCD struct {
+	*argocd.Instance
 	cluster *cluster
-	dir     string
 }
 
 func startArgoCD(t *testing.T, c *cluster) *argoCD {
-	a := &argoCD{cluster: c, dir: t.TempDir()}
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/argoproj/argo-cd/v3").Output()
-	must(t, err)
-	crds, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(module)), "manifests/crds/*-crd.yaml"))
-	must(t, err)
-	for _, file := range crds {
-		c.kubectl(t, "", "create", "-f", file)
-	}
-	eventually(t, "the CRDs", func() error {
-		if served := c.kubectl(t, "", "api-resources", "--api-group", "argoproj.io", "-o", "name"); bytes.Count(served, []byte("\n")) < len(crds) {
-			return fmt.Errorf("the cluster serves only %s", served)
-		}
-		return nil
-	})
+	env := append(providerVariables(), "ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_LOG_LEVEL=warn", "GOGC=400")
+	a := &argoCD{Instance: argocd.New(t, c.kubeconfig, env...), cluster: c}
 	c.kubectl(t, readFile(t, "testdata/argocd.yaml"), "create", "-f", "-")
-	a.start(t, "redis-server", exec.Command("redis-server", "--bind", "127.0.0.1", "--save", "", "--loglevel", "nothing"))
 	plugin, err := filepath.Abs("testdata/plugin")
 	must(t, err)
-	a.startComponent(t, "argocd-cmp-server", "--config-dir-path", plugin)
-	a.startComponent(t, "argocd-repo-server", "--address", "127.0.0.1", "--redis", redisAddress, "--disable-tls")
-	a.startComponent(t, "argocd-server", "--address", "127.0.0.1", "-n", "argocd", "--redis", redisAddress,
-		"--repo-server", repoServerAddress, "--repo-server-plaintext", "--insecure", "--disable-auth")
+	a.StartComponent(t, "argocd-cmp-server", "--config-dir-path", plugin)
+	a.StartServers(t)
 	eventually(t, "Argo CD's API", func() error { return a.call(http.MethodGet, "/projects/default", nil, nil) })
 	return a
-}
-
-func (a *argoCD) startController(t *testing.T) {
-	a.startComponent(t, "argocd-application-controller", "-n", "argocd", "--redis", redisAddress, "--repo-server", repoServerAddress, "--repo-server-plaintext")
-}
-
-func (a *argoCD) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("argocd", args...)
-	cmd.Env = append(gitserver.Env(), "PATH="+os.Getenv("PATH"), "HOME="+a.dir, "TMPDIR="+a.dir, "KUBECONFIG="+a.cluster.kubeconfig,
-		"ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "ARGOCD_SYNC_WAVE_DELAY=0", "ARGOCD_LOG_LEVEL=warn", "GOGC=400",
-		"ARGOCD_ASK_PASS_SOCK="+filepath.Join(a.dir, "ask.sock"), "ARGOCD_PLUGINSOCKFILEPATH="+a.dir, "AWS_EC2_METADATA_DISABLED=true")
-	cmd.Env = append(cmd.Env, providerVariables()...)
-	return cmd
-}
-
-func (a *argoCD) startComponent(t *testing.T, name string, args ...string) {
-	cmd := a.command(args...)
-	cmd.Env = append(cmd.Env, "ARGOCD_BINARY_NAME="+name)
-	a.start(t, name, cmd)
-}
-
-// start runs a program until the test ends. If the test has failed, it shows the end of the program's log.
-func (a *argoCD) start(t *testing.T, name string, cmd *exec.Cmd) {
-	log, err := os.Create(filepath.Join(a.dir, name+".log"))
-	must(t, err)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = a.dir, log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended
-		_ = cmd.Wait()
-		must(t, log.Close())
-		if text := readFile(t, log.Name()); t.Failed() && testing.Verbose() {
-			t.Logf("%s:\n%s", name, text[max(0, len(text)-1500):])
-		}
-	})
 }
 
 // refusal is an error that Argo CD's API answered with, as opposed to a failure to reach it.

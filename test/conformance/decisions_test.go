@@ -115,7 +115,7 @@ func (w *world) compareRBAC(t *testing.T) {
 		text, action, name := field[string](c.input, "policy"), field[string](c.input, "action"), field[string](c.input, "name")
 		file := filepath.Join(t.TempDir(), "policy.csv")
 		must(t, os.WriteFile(file, []byte(text), 0o644))
-		output, _ := w.argo.command("admin", "settings", "rbac", "can", "kim", action, "applications", "shop/"+name, "--policy-file", file).Output() // "No" exits with 1
+		output, _ := w.argo.Command("admin", "settings", "rbac", "can", "kim", action, "applications", "shop/"+name, "--policy-file", file).Output() // "No" exits with 1
 		answer := strings.TrimSpace(string(output))
 		if answer != "Yes" && answer != "No" {
 			t.Fatal(answer)

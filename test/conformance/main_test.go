@@ -8,51 +8,24 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/reconciler/reconciler/test/testenv/netns"
 )
-
-// insideVariable is set in the copy of the test binary that runs in a network namespace.
-const insideVariable = "CONFORMANCE_INSIDE"
 
 // TestMain runs the tests in a network namespace that has only loopback, because Argo CD listens on every address.
 func TestMain(m *testing.M) {
-	if os.Getenv(insideVariable) != "" {
-		if err := raiseLoopback(); err != nil {
-			fmt.Fprintln(os.Stderr, "bring up loopback:", err)
-			os.Exit(1)
-		}
-		os.Exit(m.Run())
+	inside, err := netns.Enter()
+	if err == nil && !inside {
+		err = netns.Rerun()
 	}
-	inside := exec.Command("/proc/self/exe", os.Args[1:]...)
-	inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
-	inside.Env = append(os.Environ(), insideVariable+"=1")
-	inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	if os.Getuid() != 0 {
-		inside.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		inside.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		inside.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
-	}
-	if err := inside.Run(); err != nil {
-		fmt.Fprintln(os.Stderr, "in a network namespace:", err)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
+	if inside {
+		os.Exit(m.Run())
 	}
-	defer unix.Close(socket) //nolint:errcheck // nothing was written
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
 func TestConformance(t *testing.T) {

@@ -45,7 +45,7 @@ type afterSync struct {
 }
 
 func (w *world) compareSyncs(t *testing.T) {
-	w.argo.startController(t)
+	w.argo.StartController(t)
 	ourCluster := startCluster(t, w.program)
 	runCases(t, w.readCases(t, "testdata/syncs.yaml"), func(t *testing.T, c testCase) {
 		var h history
