@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,8 +33,10 @@ type controller struct {
 	profiling sync.WaitGroup
 	workers   *workerPeak
 	kill      func()
-	// mayFail is in the errors that are expected.
-	mayFail string
+	// log is the file that the last process has logged to.
+	log string
+	// One of mayFail is in each error that is expected.
+	mayFail []string
 }
 
 func (c *cluster) newController(latency time.Duration) *controller {
@@ -56,6 +58,7 @@ func (ctl *controller) start() {
 	ctl.check(err)
 	cmd.Env = append(os.Environ(), ctl.env...)
 	cmd.Stderr = log
+	ctl.log = log.Name()
 	kill := ctl.background(cmd)
 	ctl.process = process(cmd.Process.Pid)
 	ctl.workers = sampleWorkers(ctl.process)
@@ -66,13 +69,20 @@ func (ctl *controller) start() {
 	})
 	ctl.Cleanup(func() {
 		_ = log.Close() // we wrote nothing
-		text, _ := os.ReadFile(log.Name())
-		for _, line := range regexp.MustCompile(`.*level=ERROR.*`).FindAll(text, 5) {
-			if ctl.mayFail == "" || !bytes.Contains(line, []byte(ctl.mayFail)) {
-				ctl.Errorf("the controller said: %s", line)
-			}
-		}
+		ctl.reportErrors(log.Name())
 	})
+}
+
+// reportErrors fails the benchmark with the first few errors of a log that were not expected.
+func (ctl *controller) reportErrors(log string) {
+	text, err := os.ReadFile(log)
+	ctl.check(err)
+	lines := slices.DeleteFunc(regexp.MustCompile(`.*level=ERROR.*`).FindAllString(string(text), -1), func(line string) bool {
+		return slices.ContainsFunc(ctl.mayFail, func(part string) bool { return strings.Contains(line, part) })
+	})
+	for _, line := range lines[:min(len(lines), 5)] {
+		ctl.Errorf("the controller said: %s", line)
+	}
 }
 
 func (ctl *controller) close() {
@@ -87,17 +97,28 @@ func fetch(request *http.Request) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	return io.ReadAll(response.Body)
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusBadRequest {
+		return nil, fmt.Errorf("%s: %s: %s", request.URL, response.Status, body)
+	}
+	return body, err
 }
 
-// get returns nothing while the controller is not listening.
+// get returns nothing while the server is not listening, or refuses.
 func get(address, path string) []byte {
 	request, _ := http.NewRequest(http.MethodGet, "http://"+address+path, nil) // the URL is sound
 	body, _ := fetch(request)
 	return body
 }
 
-func (ctl *controller) metric(name string) float64 { return sum(get(ctl.listen, "/metrics"), name) }
+// metric costs the controller a listing of every application, so it belongs outside of what is measured.
+func (ctl *controller) metric(name string) float64 {
+	metrics := get(ctl.listen, "/metrics")
+	if metrics == nil {
+		ctl.Fatal("the controller gives no metrics")
+	}
+	return sum(metrics, name)
+}
 
 func (ctl *controller) usage() usage { return usageOf([]*cluster{ctl.cluster}, ctl) }
 

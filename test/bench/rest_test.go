@@ -9,10 +9,19 @@ func (c *cluster) awaitRest(period time.Duration, controllers ...*controller) {
 	const silence = 30 * time.Second
 	idle := time.Duration(len(controllers)) * period / 10
 	called := time.Now()
+	type sample struct {
+		at  time.Time
+		cpu time.Duration
+	}
+	var window []sample
 	c.await("the controller to rest", func() bool {
-		before := usageOf(nil, controllers...)
-		time.Sleep(period)
-		used := usageOf(nil, controllers...).since(before).ours()
+		now := sample{time.Now(), usageOf(nil, controllers...).ours()}
+		window = append(window, now)
+		if now.at.Sub(window[0].at) < period {
+			return false
+		}
+		used := now.cpu - window[0].cpu
+		window = window[1:]
 		unwritten := time.Since(*c.stateWritten.Load())
 		return (unwritten > period && used < idle) || min(unwritten, time.Since(called)) > silence
 	})

@@ -74,7 +74,7 @@ func BenchmarkTenants(b *testing.B) {
 	defer t.print()
 	ctl := s.newCluster().newController(0)
 	defer ctl.close()
-	ctl.mayFail = "greedy"
+	ctl.mayFail = []string{"greedy"}
 	ctl.createNamespace("greedy")
 
 	edits := 0
