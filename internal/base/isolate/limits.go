@@ -45,11 +45,18 @@ func (l Limits) explain(ended *os.ProcessState) error {
 	return fmt.Errorf("its evaluation crashed (%v)", ended)
 }
 
-// TimeExtender may be implemented by the response to a worker's request.
+// TimeExtender may be implemented by an input, or by the response to a worker's request.
 // It raises the evaluation's time limit, for when the input turns out to be large.
 type TimeExtender interface {
 	// TimeFactor returns the factor by which to multiply Limits.Time.
 	TimeFactor() int
+}
+
+// extend raises the time limit if a message to the worker is a TimeExtender.
+func (l *Limits) extend(usual time.Duration, message any) {
+	if extender, extends := message.(TimeExtender); extends {
+		l.Time = usual * time.Duration(extender.TimeFactor())
+	}
 }
 
 // enforce watches this worker process until stop is called, and exits it if it exceeds the memory or CPU time limit.

@@ -87,9 +87,10 @@ func Run[In, Out, Q, A any](ctx context.Context, p *Pool, evaluate Evaluator[In,
 }
 
 // exchange sends the input, and serves the worker's requests until the result arrives. It
-// updates limits if a response extends the time limit.
+// updates limits if the input or a response extends the time limit.
 func exchange[Out, In, Q, A any](w *wire, limits *Limits, in In, respond func(Q) A) (out Out, err error) {
 	usual := limits.Time
+	limits.extend(usual, in)
 	err = send(w, frame{Evaluator: nameOf[In](), Limits: *limits}, in)
 	for err == nil {
 		var f frame
@@ -105,9 +106,7 @@ func exchange[Out, In, Q, A any](w *wire, limits *Limits, in In, respond func(Q)
 			break
 		}
 		reply := respond(request)
-		if extender, extends := any(reply).(TimeExtender); extends {
-			limits.Time = usual * time.Duration(extender.TimeFactor())
-		}
+		limits.extend(usual, reply)
 		err = send(w, frame{Limits: *limits}, reply)
 	}
 	return out, err
@@ -170,6 +169,7 @@ func startWorker() (*process, error) {
 		return nil, err
 	}
 	p := &process{cmd: exec.Command(program, Command), exited: make(chan struct{})}
+	p.cmd.Env = workerEnvironment()
 	input, inputErr := p.cmd.StdinPipe()
 	output, outputErr := p.cmd.StdoutPipe()
 	p.wire, err = newWire(output, input)
@@ -184,6 +184,12 @@ func startWorker() (*process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// workerEnvironment sets up a worker's Go runtime from its start. There is a worker for each core, so more threads
+// in one would only spin and hold memory. Nobody profiles a worker's heap.
+func workerEnvironment() []string {
+	return append(os.Environ(), "GOMAXPROCS=1", "GODEBUG="+os.Getenv("GODEBUG")+",memprofilerate=0")
 }
 
 func (p *process) kill() { _ = p.cmd.Process.Kill() } // the worker may have exited

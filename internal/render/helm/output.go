@@ -1,13 +1,13 @@
 package helm
 
 import (
-	"bytes"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
@@ -73,6 +73,7 @@ func split(text string) (documents []string) {
 
 func readOutput(file string, template []byte, text string) manifest.Output {
 	var out manifest.Output
+	source := unique.Make(string(template)) // interned, since each render has its own copy of a chart
 	for _, one := range split(text) {
 		encoded, err := yaml.YAMLToJSONStrict([]byte(one))
 		// Retry leniently: public charts often repeat a key, and Helm lets the last one win.
@@ -84,7 +85,7 @@ func readOutput(file string, template []byte, text string) manifest.Output {
 		if err == nil && kjson.Unmarshal(encoded, &content) == nil && content != nil {
 			fields, _ := content.(map[string]any)
 			kind, _ := fields["kind"].(string)
-			out.Add(manifest.Objects(content, origin{file, template, kind}))
+			out.Add(manifest.Objects(content, origin{file, source, kind}))
 		}
 	}
 	return out
@@ -136,25 +137,40 @@ func filterHooks(out manifest.Output, release Release) manifest.Output {
 // origin guesses the template line that produced a field, by searching the template for each key of the field's path in turn.
 type origin struct {
 	file     string
-	template []byte
+	template unique.Handle[string]
 	kind     string
 }
 
 func (o origin) Locate(at object.Path) object.Position {
-	offset := max(0, bytes.Index(o.template, []byte("kind: "+o.kind)))
-	offset = bytes.LastIndex(o.template[:offset], []byte("\n---")) + 1 // the start of that document
+	template := o.template.Value()
+	offset := max(0, strings.Index(template, "kind: "+o.kind))
+	offset = strings.LastIndex(template[:offset], "\n---") + 1 // the start of that document
 	if len(at) == 0 {
 		at = object.At("apiVersion")
 	}
 	for _, step := range at {
-		key := regexp.MustCompile(`(?m)^[ \t-]*"?` + regexp.QuoteMeta(strings.ToValidUTF8(step.Field, "")) + `"?:`)
-		if found := key.FindIndex(o.template[offset:]); found != nil && !step.IsItem {
-			offset += found[1]
-		} else if !step.IsItem {
+		if step.IsItem {
+			continue
+		}
+		end, found := findKey(template[offset:], step.Field)
+		if !found {
 			break
 		}
+		offset += end
 	}
-	return object.Position{File: o.file, Line: bytes.Count(o.template[:offset], []byte("\n")) + 1}
+	return object.Position{File: o.file, Line: strings.Count(template[:offset], "\n") + 1}
+}
+
+// findKey returns the offset after the colon of the first line that starts with a key, which may be quoted or begin a list item.
+func findKey(text, key string) (end int, found bool) {
+	for line := range strings.Lines(text) {
+		end += len(line)
+		rest, starts := strings.CutPrefix(strings.TrimPrefix(strings.TrimLeft(line, " \t-"), `"`), key)
+		if rest, isKey := strings.CutPrefix(strings.TrimPrefix(rest, `"`), ":"); starts && isKey {
+			return end - len(rest), true
+		}
+	}
+	return 0, false
 }
 
 var (

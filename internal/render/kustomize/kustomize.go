@@ -37,6 +37,8 @@ type mode struct {
 	ownSchema bool
 	// trackOrigins uses kustomize's origin annotations in place of guessOrigins.
 	trackOrigins bool
+	// keepLabels turns off foldLabels.
+	keepLabels bool
 }
 
 // build is one run of kustomize, and what it has read.
@@ -51,6 +53,9 @@ type build struct {
 	mode, needs mode
 	// keepOrigins says that the user asked for kustomize's origin annotations.
 	keepOrigins bool
+	labels      labelUse
+	// firstBase is the first folder among the resources of the kustomization that was read last, or "".
+	firstBase string
 
 	// namespaces maps each kustomization's folder to the default namespace for its Helm charts.
 	namespaces map[string]string
@@ -76,7 +81,7 @@ func Render(e *env.Env, dir string, options api.Kustomize, summaries *Summaries)
 	var m mode
 	calls := e.Pass.Calls
 	for {
-		view := &mounts{own: e.View, virtual: map[string]virtualFile{}}
+		view := &mounts{own: e.View, virtual: map[string]virtualFile{}, stats: map[statKey]statResult{}}
 		b := &build{
 			env: e, options: options, view: view, dir: dir, summaries: summaries, mode: m, needs: m,
 			paths:      &resolver{env: e, view: view, roles: map[string]role{}},
@@ -94,7 +99,10 @@ func Render(e *env.Env, dir string, options api.Kustomize, summaries *Summaries)
 // run runs kustomize in a worker. In each resource that it returns, Origin is the source file's name as messages show it.
 func (b *build) run() ([]built, error) {
 	file, _ := File(b.env.View, b.dir) // Render has checked that the file exists
-	input := Input{Dir: path.Join(mount, b.dir), Flags: b.env.BuildOptions(b.options.Version), OwnSchema: b.mode.ownSchema, Entries: b.describe(b.dir)}
+	input := Input{Dir: path.Join(mount, b.dir), Flags: b.env.BuildOptions(b.options.Version), OwnSchema: b.mode.ownSchema, Response: b.firstReads()}
+	if b.findings.Failed() || b.needs != b.mode {
+		return nil, errRefused
+	}
 	outcome, findings := env.Evaluate(b.env, object.Position{File: b.view.Label(file)}, Evaluate, input, b.serve)
 	switch {
 	case !b.report(findings):

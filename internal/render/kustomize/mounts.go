@@ -18,6 +18,19 @@ type mounts struct {
 	own     *source.View
 	remotes []*source.View
 	virtual map[string]virtualFile
+	// stats holds the results of Stat, since a build asks several times about each path.
+	stats map[statKey]statResult
+}
+
+type statKey struct {
+	view *source.View
+	name string
+}
+
+type statResult struct {
+	resolved string
+	kind     source.Type
+	err      error
 }
 
 // virtualFile is a file that exists only in memory: a download, or a chart's output.
@@ -65,8 +78,14 @@ func (m *mounts) Stat(name string) (string, source.Type, error) {
 		return name, source.File, nil
 	}
 	view, top, inside := m.split(name)
-	resolved, kind, err := view.Stat(inside)
-	return path.Join(top, resolved), kind, err
+	key := statKey{view, inside}
+	r, known := m.stats[key]
+	if !known {
+		r.resolved, r.kind, r.err = view.Stat(inside)
+		r.resolved = path.Join(top, r.resolved)
+		m.stats[key] = r
+	}
+	return r.resolved, r.kind, r.err
 }
 
 func (m *mounts) Is(name string, want source.Type) bool {

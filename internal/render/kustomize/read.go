@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unique"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -51,7 +52,7 @@ func (b *build) report(findings finding.List) bool {
 // parse reads a kustomization or a file that configures the build.
 func (b *build) parse(label string, text []byte) ([]*yaml.Node, bool) {
 	nodes, findings := manifest.Parse(label, text)
-	b.files.add(label, text, false)
+	b.files.add(file{label: label, text: unique.Make(string(text))})
 	return nodes, b.report(forKustomize(label, nodes, findings))
 }
 
@@ -134,6 +135,8 @@ func (b *build) rewrite(name string, root *yaml.Node, k *types.Kustomization) {
 	b.inflateCharts(name, root, k)
 	b.inflateGenerators(name, k)
 	b.expandKSOPS(name, k)
+	b.foldLabels(k)
+	b.noteFirstBase(dir, k.Resources)
 	b.declared = append(b.declared, generatedBy(b.view.Label(name), k)...)
 	b.needs.trackOrigins = b.needs.trackOrigins || mayRename(k)
 	if dir == b.dir {
@@ -181,7 +184,7 @@ func (b *build) readReferenced(name string, content []byte) []byte {
 
 func (b *build) readResources(name, label string, text []byte) {
 	s := b.summaries.Get(summaryKey{label, digest.Of(text)}, func() summary { return summarize(label, text) })
-	b.files.add(label, text, true)
+	b.files.add(file{label: label, text: unique.Make(string(text)), isResource: true, starts: s.starts})
 	if !b.report(s.findings) {
 		return
 	}

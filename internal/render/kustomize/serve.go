@@ -20,6 +20,9 @@ const mount = "/repo"
 // So a build's time limit is multiplied by its number of objects divided by objectsPerLimit, but at most by maxTimeFactor.
 const objectsPerLimit, maxTimeFactor = 500, 10
 
+// maxPrefetched is the size at which a response takes no more files.
+const maxPrefetched = 1 << 20
+
 // Request is what a worker sends to the parent process to stat a path or, if Read is set, to read a file.
 type Request struct {
 	Name string
@@ -38,6 +41,7 @@ type Response struct {
 
 // Content is a file as kustomize gets it, or the error of reading it.
 type Content struct {
+	_             struct{} `cbor:",toarray"`
 	Name, Failure string
 	Text          []byte
 }
@@ -49,6 +53,7 @@ func (response Response) TimeFactor() int {
 
 // Entry is the result of a stat: Resolved is the path with symlinks resolved, or Failure is the error.
 type Entry struct {
+	_                       struct{} `cbor:",toarray"`
 	Name, Resolved, Failure string
 	IsDir                   bool
 }
@@ -79,6 +84,49 @@ func (b *build) serve(request Request) (response Response) {
 	return response
 }
 
+// firstReads returns what kustomize reads before it transforms anything: the top kustomization, that one's first base, and so on down.
+func (b *build) firstReads() Response {
+	all := Response{Entries: b.describe(b.dir)}
+	var visited []string
+	for dir, size := b.dir, 0; dir != "" && size < maxPrefetched && !b.findings.Failed() && b.needs == b.mode; dir = b.firstBase {
+		// Kustomize refuses a base that contains a folder on the way to it, without reading it.
+		isCycle := dir == "." && visited != nil || slices.ContainsFunc(visited, func(v string) bool { return strings.HasPrefix(v+"/", dir+"/") })
+		file, plain := b.plainKustomization(dir)
+		if isCycle || !plain {
+			break
+		}
+		visited = append(visited, dir)
+		b.firstBase = ""
+		response := b.serve(Request{Name: file, Read: true})
+		all.Entries = append(all.Entries, response.Entries...)
+		all.Files = append(all.Files, response.Files...)
+		all.Objects = response.Objects
+		for _, content := range response.Files {
+			size += len(content.Text)
+		}
+	}
+	return all
+}
+
+// plainKustomization returns kustomize's path for a folder's kustomization. ok says that there is just one, and that it is no symlink.
+func (b *build) plainKustomization(dir string) (name string, ok bool) {
+	files := slices.DeleteFunc(b.describe(dir)[1:], func(e Entry) bool { return e.Resolved == "" })
+	if len(files) != 1 {
+		return "", false
+	}
+	return files[0].Name, files[0].Resolved == files[0].Name && !files[0].IsDir
+}
+
+// noteFirstBase sets firstBase for the kustomization in dir.
+func (b *build) noteFirstBase(dir string, resources []string) {
+	for _, name := range resources {
+		if resolved, kind, err := b.view.Stat(path.Join(dir, name)); err == nil && kind == source.Dir {
+			b.firstBase = resolved
+			return
+		}
+	}
+}
+
 func (b *build) content(name string) Content {
 	text, err := b.readFile(inRepository(name))
 	if err != nil {
@@ -89,11 +137,10 @@ func (b *build) content(name string) Content {
 
 // withResources returns the requested file, followed by up to about 1 MiB of the resource files that kustomize will read next.
 func (b *build) withResources(requested Content) []Content {
-	const enough = 1 << 20
 	all, size := []Content{requested}, 0
 	for _, name := range b.paths.prefetch {
 		resolved, kind, err := b.view.Stat(name)
-		if err == nil && kind == source.File && b.paths.roles[resolved] == asResource && size < enough && !b.findings.Failed() {
+		if err == nil && kind == source.File && b.paths.roles[resolved] == asResource && size < maxPrefetched && !b.findings.Failed() {
 			all = append(all, b.content(path.Join(mount, resolved)))
 			size += len(all[len(all)-1].Text)
 		}

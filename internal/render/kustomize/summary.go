@@ -23,6 +23,7 @@ type summaryKey struct {
 type summary struct {
 	findings finding.List
 	declared []declared
+	starts   []start
 	objects  int
 	hasList  bool
 	// needsInspection says that the file has secret values or a plugin's configuration, which each build must inspect.
@@ -38,6 +39,7 @@ func summarize(label string, text []byte) summary {
 	if s.findings.Failed() {
 		return s
 	}
+	s.starts = startsOf(label, nodes)
 	for _, node := range nodes {
 		items := len(manifest.Child(node, "items").Content)
 		s.objects += max(items, 1)

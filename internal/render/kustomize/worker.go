@@ -23,8 +23,8 @@ type Input struct {
 	Flags env.BuildOptions
 	// OwnSchema says that a kustomization sets openapi.
 	OwnSchema bool
-	// Entries holds the stat results for Dir and its kustomization file, which saves the worker from asking for them.
-	Entries []Entry
+	// Response holds what kustomize reads first, which saves the worker from asking for it.
+	Response
 }
 
 // Outcome is the objects that kustomize built, or its error.
@@ -34,6 +34,7 @@ type Outcome struct {
 }
 
 type built struct {
+	_          struct{} `cbor:",toarray"`
 	Kind, Name string
 	// Origin is the object's file. The worker sets it, relative to the kustomization, only if origin annotations are on.
 	Origin string
@@ -61,7 +62,7 @@ func Evaluate(input Input, send func(Request) Response) (out Outcome) {
 		}
 	}()
 	files := &remoteFS{send: send, known: map[string]Entry{}, sent: map[string]Content{}}
-	files.take(Response{Entries: input.Entries})
+	files.take(input.Response)
 	resources, err := krusty.MakeKustomizer(options).Run(files, input.Dir)
 	if err != nil {
 		return Outcome{Failure: err.Error()}
