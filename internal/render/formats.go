@@ -101,7 +101,7 @@ func noFolder(view *source.View, dir string) finding.Finding {
 // Evaluators returns the rendering functions that run in worker processes, where time and memory are limited.
 func Evaluators() isolate.Handlers {
 	handlers := isolate.Handlers{}
-	isolate.Handle(handlers, cuepkg.Evaluate)
+	isolate.Handle(handlers, new(cuepkg.Evaluator).Evaluate)
 	isolate.Handle(handlers, helm.Evaluate)
 	isolate.Handle(handlers, helm.EvaluateSchema)
 	isolate.Handle(handlers, jsonnet.Evaluate)

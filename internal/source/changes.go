@@ -20,6 +20,7 @@ func (s *Snapshot) Tree() Tree { return Tree{s.top.hash} }
 
 // snapshotCache holds results computed from a snapshot. Each project gets its own copy of the Snapshot, and the copies share this cache.
 type snapshotCache struct {
+	listings     memo.Map[fileOp, []Entry]
 	fingerprints memo.Map[fileOp, string]
 	changes      memo.Map[Tree, map[string]change]
 }

@@ -71,10 +71,14 @@ func (v *View) ReadFile(name string) ([]byte, error) {
 // ReadDir returns a folder's entries, sorted by name.
 func (v *View) ReadDir(name string) ([]Entry, error) {
 	entries, err := v.snapshot.readDir(name)
+	return v.recordListing(fileOp{opList, name}, entries, err)
+}
+
+func (v *View) recordListing(op fileOp, entries []Entry, err error) ([]Entry, error) {
 	if v.listed.Add(int64(len(entries))) > maxListedEntries {
 		entries, err = nil, fmt.Errorf("takes the source past the limit of %d entries in its folders", maxListedEntries)
 	}
-	return entries, v.record(fileOp{opList, name}, err)
+	return entries, v.record(op, err)
 }
 
 // record adds an operation to the view's inputs. It returns err wrapped in an *fs.PathError, or nil.
@@ -142,7 +146,7 @@ func (s *Snapshot) computeFingerprint(op fileOp) (string, error) {
 	case opRead:
 		return s.BlobID(op.name)
 	default:
-		entries, err := s.readDir(op.name)
+		entries, err := s.listing(op)
 		sum := sha256.New()
 		for _, e := range entries {
 			sum.Write(append([]byte(e.Name), 0, byte(e.Type)))

@@ -5,7 +5,6 @@ import (
 
 	"cuelang.org/go/cue"
 
-	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/render/manifest"
 )
 
@@ -17,11 +16,15 @@ func (e *evaluation) collect(value cue.Value) {
 		for _, child := range children {
 			e.collect(child)
 		}
-	} else if encoded, err := value.MarshalJSON(); err != nil {
-		e.fail(err)
-	} else {
-		e.out.Objects = append(e.out.Objects, exported{encoded, e.outline(value, e.folder())})
+		return
 	}
+	x := exporter{evaluation: e}
+	outline, err := x.export(value, node{})
+	if err != nil {
+		e.fail(err)
+		return
+	}
+	e.out.Objects = append(e.out.Objects, exported{x.json, outline.appendTo(nil)})
 }
 
 // isObject reports whether a struct with these fields is meant as a Kubernetes object.
@@ -34,37 +37,17 @@ func isObject(fields []string) bool {
 // members returns the names and values of a struct's regular fields. For a list it returns the items, and no names.
 func members(value cue.Value) (names []string, children []cue.Value) {
 	value, _ = value.Default()
-	if items, err := value.List(); err == nil {
-		for items.Next() {
+	switch value.Kind() { // an error of List or Fields would cost more than a call that succeeds
+	case cue.ListKind:
+		for items, err := value.List(); err == nil && items.Next(); {
 			children = append(children, items.Value())
 		}
-	} else if fields, err := value.Fields(); err == nil {
-		for fields.Next() {
-			names, children = append(names, fields.Selector().Unquoted()), append(children, fields.Value())
+	case cue.NullKind, cue.BoolKind, cue.IntKind, cue.FloatKind, cue.StringKind, cue.BytesKind:
+	default:
+		for fields, err := value.Fields(); err == nil && fields.Next(); {
+			names = append(names, fields.Selector().Unquoted())
+			children = append(children, fields.Value())
 		}
 	}
 	return names, children
-}
-
-// outline returns the file and line of each field of a value. They are copied now, since CUE values are large and not safe to share.
-func (e *evaluation) outline(value cue.Value, parent object.Position) *object.Outline {
-	outline := &object.Outline{Position: parent}
-	if at, ok := e.position(value.Pos()); ok {
-		outline.Position = at
-	}
-	names, children := members(value)
-	if names != nil {
-		outline.Fields = make(map[string]*object.Outline, len(names))
-	}
-	for i, child := range children {
-		if names == nil {
-			outline.Items = append(outline.Items, e.outline(child, outline.Position))
-			continue
-		}
-		outline.Fields[names[i]] = e.outline(child, outline.Position)
-		if names[i] == "name" {
-			outline.Name, _ = child.String()
-		}
-	}
-	return outline
 }

@@ -2,16 +2,17 @@
 package cuepkg
 
 import (
-	"errors"
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"unique"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/build"
 	"cuelang.org/go/cue/cuecontext"
-	"cuelang.org/go/cue/load"
 	"cuelang.org/go/cue/parser"
+	"cuelang.org/go/mod/modfile"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconciler/reconciler/internal/model/api"
@@ -28,8 +29,9 @@ const expressionField = "cue.expression"
 
 // Package is the input of Evaluate.
 type Package struct {
-	Dir, ModuleRoot, CacheDir string
-	Options                   api.CUE
+	Repo, Dir, ModuleRoot, CacheDir string
+	Options                         api.CUE
+	Prefetched                      []env.FileExchange
 }
 
 // Outcome is the result of evaluating a CUE package in a worker.
@@ -40,64 +42,93 @@ type Outcome struct {
 	DownloadFailed bool
 	// Ignored lists the files that CUE opened but did not use.
 	Ignored []string
+	// Files lists the files that the outlines refer to. The first is the package's folder.
+	Files []string
 }
 
 type exported struct {
-	JSON    []byte
-	Outline *object.Outline
+	JSON []byte
+	// Outline is a packed node.
+	Outline []byte
 }
 
 func (o *Outcome) report(f finding.Finding) { o.Findings = append(o.Findings, f) }
 
 // evaluation is one render of one package.
 type evaluation struct {
-	files moduleFS
-	dir   string
-	value cue.Value // the whole package
-	out   Outcome
+	shared    *Evaluator
+	send      func(Request) Response
+	files     moduleFS
+	repo, dir string
+	module    *modfile.File
+	value     cue.Value // the whole package
+	// fileIndex finds a file in out.Files, by CUE's name for it.
+	fileIndex map[string]int
+	out       Outcome
 }
 
-func newEvaluation(p Package, send func(env.FileRequest) env.FileResponse) *evaluation {
-	return &evaluation{files: moduleFS{view: env.NewFiles(send), root: p.ModuleRoot, registry: newRegistry(p.CacheDir), encodingErrors: &encodingErrors{}}, dir: p.Dir}
+func newEvaluation(shared *Evaluator, p Package, send func(Request) Response) *evaluation {
+	view := env.NewFiles(func(request env.FileRequest) env.FileResponse { return send(Request{File: request}).File })
+	view.Preload(p.Prefetched)
+	files := moduleFS{
+		view: view, root: p.ModuleRoot, dir: p.Dir,
+		registry: newRegistry(p.CacheDir), encodingErrors: &encodingErrors{}, loaded: &atomic.Bool{},
+	}
+	return &evaluation{
+		shared: shared, send: send, files: files, repo: p.Repo, dir: p.Dir,
+		fileIndex: map[string]int{}, out: Outcome{Files: []string{p.Dir}},
+	}
 }
 
 // Render evaluates the package in dir, and returns every object within it.
 func Render(e *env.Env, dir string, options api.CUE) manifest.Output {
-	p := Package{Dir: dir, ModuleRoot: moduleRoot(e.View, dir), CacheDir: e.Tools().CacheDir, Options: options}
-	outcome, findings := env.Evaluate(e, object.Position{File: e.View.Label(dir)}, Evaluate, p, e.ServeFile)
+	return render(e, dir, options, &Evaluator{})
+}
+
+// render uses local only if there are no workers.
+func render(e *env.Env, dir string, options api.CUE, local *Evaluator) manifest.Output {
+	p := Package{Repo: e.View.Snapshot().Repo, Dir: dir, ModuleRoot: moduleRoot(e.View, dir), CacheDir: e.Tools().CacheDir, Options: options}
+	p.Prefetched = prefetch(e, p.ModuleRoot, dir)
+	respond := func(request Request) Response { return serve(e, request) }
+	outcome, findings := env.Evaluate(e, object.Position{File: e.View.Label(dir)}, local.Evaluate, p, respond)
 	if outcome.DownloadFailed {
 		e.MarkTransient()
 	}
 	for _, name := range outcome.Ignored {
 		e.Usage.MarkUnused(name)
 	}
-	// CUE opens every file in the package's parent folders. Only the .cue files among them count as used.
-	for _, name := range e.View.Inputs().Files() {
-		if above := path.Dir(name); path.Ext(name) != ".cue" && above != dir && (above == "." || strings.HasPrefix(dir, above+"/")) {
-			e.Usage.MarkUnused(name)
-		}
+	labels := make([]string, len(outcome.Files))
+	for i, name := range outcome.Files {
+		labels[i] = e.View.Label(name)
 	}
 	out := manifest.Output{Findings: append(findings, outcome.Findings...)}
 	for _, o := range outcome.Objects {
+		from := &origin{labels, unique.Make(string(o.Outline))}
 		var content any
 		if err := kjson.Unmarshal(o.JSON, &content); err != nil {
-			out.Report(finding.At(o.Outline.Position, "%v", err))
+			out.Report(finding.At(from.Locate(nil), "%v", err))
 			continue
 		}
-		out.Add(manifest.Objects(content, o.Outline))
+		out.Add(manifest.Objects(content, from))
 	}
 	if options.Expression != "" && len(out.Objects)+len(out.Findings) == 0 {
 		out.Report(finding.InSetting(expressionField, "holds no objects").As(finding.Warning))
 	}
 	if out.Findings.Failed() {
-		return manifest.Output{Findings: out.Findings, Unparsed: newEvaluation(p, e.ServeFile).texts(), MayHideAnything: true}
+		return manifest.Output{Findings: out.Findings, Unparsed: newEvaluation(local, p, respond).texts(), MayHideAnything: true}
 	}
 	return out
 }
 
-// Evaluate evaluates a package in a worker.
-func Evaluate(p Package, send func(env.FileRequest) env.FileResponse) Outcome {
-	e := newEvaluation(p, send)
+// Evaluator evaluates packages in a worker, one at a time, and keeps what they have in common. Its zero value is ready to use.
+type Evaluator struct {
+	imports importCache
+	module  moduleCache
+}
+
+// Evaluate evaluates a package.
+func (v *Evaluator) Evaluate(p Package, send func(Request) Response) Outcome {
+	e := newEvaluation(v, p, send)
 	defer e.files.registry.close()
 	e.evaluate(p.Options)
 	if causes := e.files.encodingErrors.findings; causes != nil {
@@ -145,40 +176,6 @@ func (e *evaluation) evaluate(options api.CUE) {
 		return
 	}
 	e.collect(value)
-}
-
-func (e *evaluation) load(options api.CUE) *build.Instance {
-	config := &load.Config{
-		FS:                  e.files,
-		Dir:                 path.Join("/", e.dir),
-		ModuleRoot:          path.Join("/", e.files.root),
-		Package:             options.Package,
-		Tags:                options.Tags,
-		Registry:            e.files.registry,
-		AcceptLegacyModules: true,
-		ParseFile:           newImporter(e.files).parse,
-	}
-	instance := load.Instances([]string{"."}, config)[0]
-	if _, none := errors.AsType[*load.NoFilesError](instance.Err); none && options.Package == "" {
-		return loadUnpackaged(*config)
-	}
-	return instance
-}
-
-// loadUnpackaged loads the CUE files that have no package clause.
-// It lists them first, since CUE follows their imports only if it is given the files by name.
-func loadUnpackaged(config load.Config) *build.Instance {
-	listing := config
-	listing.Package, listing.SkipImports = "_", true
-	instance := load.Instances([]string{"."}, &listing)[0]
-	if instance.Err != nil {
-		return instance
-	}
-	var names []string
-	for _, file := range instance.BuildFiles {
-		names = append(names, file.Filename)
-	}
-	return load.Instances(names, &config)[0]
 }
 
 // checkSkippedFiles reports the files that CUE silently ignores, since their objects would be pruned.

@@ -25,8 +25,8 @@ func (e *evaluation) folder() object.Position {
 
 // position converts a CUE position to a file and line. It returns false outside the user's files, as in a downloaded module.
 func (e *evaluation) position(pos token.Pos) (object.Position, bool) {
-	name, inRepository := strings.CutPrefix(pos.Filename(), "/")
-	if mounted, _ := e.files.mounted(name); mounted != nil || !inRepository {
+	name, ok := e.files.inRepository(pos.Filename())
+	if !ok {
 		return object.Position{}, false
 	}
 	return object.Position{File: e.files.view.Label(name), Line: pos.Line()}, true

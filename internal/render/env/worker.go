@@ -26,8 +26,11 @@ func Evaluate[In, Out, Q, A any](e *Env, at object.Position, evaluate isolate.Ev
 
 // FileRequest is what a worker sends to the parent process to call a method of Files.
 type FileRequest struct {
+	_    struct{} `cbor:",toarray"`
 	Op   fileOp
 	Name string
+	// Ext is the extension for ReadDirExt.
+	Ext string
 }
 
 type fileOp int
@@ -37,12 +40,14 @@ const (
 	stat
 	readFile
 	readDir
+	readDirExt
 	readSoFar
 	firstError
 )
 
 // FileResponse is the parent process's reply to a FileRequest.
 type FileResponse struct {
+	_       struct{} `cbor:",toarray"`
 	Label   string
 	Names   []string
 	Type    source.Type
@@ -90,6 +95,8 @@ func (e *Env) ServeFile(request FileRequest) (r FileResponse) {
 		r.Content, err = e.View.ReadFile(request.Name)
 	case readDir:
 		r.Entries, err = e.View.ReadDir(request.Name)
+	case readDirExt:
+		r.Entries, err = e.View.ReadDirExt(request.Name, request.Ext)
 	case readSoFar:
 		r.Names = e.View.Inputs().Files()
 	case firstError:
@@ -110,9 +117,20 @@ type Files struct {
 // NewFiles returns a Files that sends its requests to Env.ServeFile through send.
 func NewFiles(send func(FileRequest) FileResponse) *Files { return &Files{send: send} }
 
-func (f *Files) get(op fileOp, name string) FileResponse {
-	request := FileRequest{op, name}
+// Preload adds responses that the parent process has sent without being asked.
+func (f *Files) Preload(exchanges []FileExchange) {
+	for _, exchange := range exchanges {
+		f.cache.Get(exchange.Request, func() FileResponse { return exchange.Response })
+	}
+}
+
+// Send returns the response to a request, and asks for it only once.
+func (f *Files) Send(request FileRequest) FileResponse {
 	return f.cache.Get(request, func() FileResponse { return f.send(request) })
+}
+
+func (f *Files) get(op fileOp, name string) FileResponse {
+	return f.Send(FileRequest{Op: op, Name: name})
 }
 
 // Label returns the name by which messages refer to a file.
@@ -133,6 +151,12 @@ func (f *Files) ReadFile(name string) ([]byte, error) {
 // ReadDir returns a folder's entries, sorted by name. They must not be modified.
 func (f *Files) ReadDir(name string) ([]source.Entry, error) {
 	r := f.get(readDir, name)
+	return r.Entries, r.Error.decode()
+}
+
+// ReadDirExt is ReadDir for the entries with one extension, such as ".cue".
+func (f *Files) ReadDirExt(name, ext string) ([]source.Entry, error) {
+	r := f.Send(FileRequest{Op: readDirExt, Name: name, Ext: ext})
 	return r.Entries, r.Error.decode()
 }
 
