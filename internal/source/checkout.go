@@ -71,15 +71,18 @@ func readPathFile(file, prefix string) (string, bool) {
 // openCheckout opens a local repository. It uses go-git's storage directly, because git.Open rejects sparse and partial clones.
 func openCheckout(top, gitDir string) (*checkout, error) {
 	files := osfs.New(gitDir)
-	if common, ok := readPathFile(filepath.Join(gitDir, "commondir"), ""); ok {
+	common, isLinked := readPathFile(filepath.Join(gitDir, "commondir"), "")
+	if isLinked {
 		files = dotgit.NewRepositoryFilesystem(files, osfs.New(common))
+	} else {
+		common = gitDir
 	}
 	settings, err := readConfig(files)
 	if err != nil {
 		return nil, fmt.Errorf("read the git configuration of %s: %w", top, err)
 	}
 	return &checkout{
-		top: top, bare: top == gitDir, objects: newObjects(files), remotes: remotesIn(settings, top),
+		top: top, bare: top == gitDir, objects: newObjects(files, common), remotes: remotesIn(settings, top),
 		sha256: settings.Section("extensions").Option("objectformat") == "sha256",
 	}, nil
 }

@@ -45,11 +45,12 @@ type objectStore struct {
 	unpacked *filesystem.Storage
 }
 
-func newObjects(dir billy.Filesystem) *objectStore {
+// newObjects opens a Git directory. common is where its objects are, which differs from dir for a linked work tree.
+func newObjects(dir billy.Filesystem, common string) *objectStore {
 	const bytesPerEntry = 64 // with a short name
 	o := &objectStore{
 		dir:        dir,
-		packs:      gitpack.NewStore(dir),
+		packs:      gitpack.NewStore(common),
 		trees:      newRecent(treesBudget, func(entries []Entry) int { return len(entries) * bytesPerEntry }),
 		nonLFS:     newRecent(nonLFSBudget, func(struct{}) int { return 0 }),
 		smallFiles: newRecent(smallFilesBudget, func(content []byte) int { return len(content) }),
@@ -59,7 +60,7 @@ func newObjects(dir billy.Filesystem) *objectStore {
 }
 
 func newCloneObjects(dir string) *objectStore {
-	o := newObjects(osfs.New(dir))
+	o := newObjects(osfs.New(dir), dir)
 	o.isClone = true
 	return o
 }

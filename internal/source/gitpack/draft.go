@@ -32,11 +32,10 @@ type draft struct {
 }
 
 func (s *Store) newDraft() (*draft, error) {
-	folder := filepath.Join(s.dir.Root(), packFolder)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(folder, draftPattern)
+	file, err := os.CreateTemp(s.folder, draftPattern)
 	return &draft{File: file, end: packHeaderSize}, err
 }
 

@@ -18,8 +18,8 @@ const (
 	// MaxObjectSize limits the uncompressed size of one object, and so the memory of a fetch.
 	// A small pack can hold gigabytes of compressed zeros.
 	MaxObjectSize = 256 << 20
-	// maxHeaderSize is the longest that the header of an entry can be.
-	maxHeaderSize = 1 + binary.MaxVarintLen64 + hashSize
+	// readAhead is how much is read with the header of an entry. It covers most deltas, which saves a system call for each.
+	readAhead = 256
 )
 
 var errMalformed = errors.New("malformed pack")
@@ -29,13 +29,15 @@ type entry struct {
 	kind plumbing.ObjectType
 	// offset is where the header starts, and data where the compressed bytes do. length is their uncompressed size.
 	offset, data, length int64
+	// start holds the first of the compressed bytes.
+	start []byte
 	// A delta names its base by one of these, depending on its kind.
 	baseOffset int64
 	baseHash   plumbing.Hash
 }
 
 func readEntry(file io.ReaderAt, offset int64) (entry, error) {
-	header := make([]byte, maxHeaderSize)
+	header := make([]byte, readAhead)
 	n, err := file.ReadAt(header, offset)
 	if n == 0 {
 		return entry{}, fmt.Errorf("%w: %w", errMalformed, err)
@@ -62,6 +64,7 @@ func readEntry(file io.ReaderAt, offset int64) (entry, error) {
 		return e, errMalformed
 	}
 	e.data = offset + int64(n-rest.Len())
+	e.start = header[n-rest.Len() : n]
 	return e, nil
 }
 
@@ -80,9 +83,11 @@ func (e entry) encodeHeader() []byte {
 
 // inflate returns the entry's first bytes, up to a limit. If those are all, it verifies their checksum.
 func (e entry) inflate(file io.ReaderAt, limit int64) ([]byte, error) {
-	const overhead, maxBuffer = 64, 64 << 10
+	const maxBuffer = 64 << 10
 	size := min(e.length, limit)
-	compressed := bufio.NewReaderSize(io.NewSectionReader(file, e.data, math.MaxInt64-e.data), int(min(size+overhead, maxBuffer)))
+	next := e.data + int64(len(e.start))
+	rest := io.NewSectionReader(file, next, math.MaxInt64-next)
+	compressed := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(e.start), rest), int(min(max(size, readAhead), maxBuffer)))
 	inflater, err := gitsync.GetZlibReader(compressed)
 	defer gitsync.PutZlibReader(inflater)
 	if err != nil {

@@ -3,22 +3,22 @@ package gitpack
 import (
 	"bytes"
 	"encoding/binary"
+	"os"
 	"slices"
 	"sort"
 	"strings"
 
-	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
 )
 
 const hashSize = len(plumbing.ZeroHash)
 
-// index finds the objects of a pack. It avoids the lookups of go-git's MemoryIndex, which build a map of three times the size.
+// index finds the objects of a pack. It avoids the lookups of go-git's MemoryIndex, which build a map of all objects.
 type index struct{ tables *idxfile.MemoryIndex }
 
-func readIndex(dir billy.Filesystem, name string) (index, error) {
-	file, err := dir.Open(name)
+func readIndex(name string) (index, error) {
+	file, err := os.Open(name)
 	if err != nil {
 		return index{}, err
 	}

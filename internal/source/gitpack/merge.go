@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -47,8 +46,8 @@ func (s *Store) MergeSmall() error {
 		return err
 	}
 	for _, p := range small {
-		if path.Base(p.name) != "pack-"+merged.String() {
-			err = errors.Join(err, s.remove(p))
+		if filepath.Base(p.name) != "pack-"+merged.String() {
+			err = errors.Join(err, p.remove())
 		}
 	}
 	return errors.Join(err, s.Refresh())
@@ -57,7 +56,7 @@ func (s *Store) MergeSmall() error {
 func (s *Store) merge(packs []*pack) (checksum plumbing.Hash, _ error) {
 	var all []piece
 	for _, p := range packs {
-		file, err := s.dir.Open(p.name + ".pack")
+		file, err := os.Open(p.name + ".pack")
 		if err != nil {
 			return checksum, err
 		}
@@ -130,11 +129,11 @@ func withoutDuplicates(pieces []piece) (kept []piece) {
 }
 
 // remove deletes the index last, so that no reader sees a pack without one.
-func (s *Store) remove(p *pack) error {
-	if err := s.dir.Remove(p.name + ".pack"); err != nil {
+func (p *pack) remove() error {
+	if err := os.Remove(p.name + ".pack"); err != nil {
 		return err
 	}
-	return s.dir.Remove(p.name + ".idx")
+	return os.Remove(p.name + ".idx")
 }
 
 // Replace moves the packs of another store here, calls switched, and then deletes the packs that were here before.
@@ -142,20 +141,24 @@ func (s *Store) Replace(with *Store, switched func() error) error {
 	if err := errors.Join(s.Refresh(), with.Refresh()); err != nil {
 		return err
 	}
+	if err := os.MkdirAll(s.folder, 0o700); err != nil {
+		return err
+	}
 	old := slices.Clone(*s.packs.Load())
 	for _, p := range *with.packs.Load() {
-		for _, name := range []string{p.name + ".idx", p.name + ".pack"} {
-			if err := os.Rename(filepath.Join(with.dir.Root(), name), filepath.Join(s.dir.Root(), name)); err != nil {
+		moved := filepath.Join(s.folder, filepath.Base(p.name))
+		for _, extension := range []string{".idx", ".pack"} {
+			if err := os.Rename(p.name+extension, moved+extension); err != nil {
 				return err
 			}
 		}
-		old = slices.DeleteFunc(old, func(other *pack) bool { return other.name == p.name })
+		old = slices.DeleteFunc(old, func(other *pack) bool { return other.name == moved })
 	}
 	if err := switched(); err != nil {
 		return err
 	}
 	for _, p := range old {
-		if err := s.remove(p); err != nil {
+		if err := p.remove(); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -19,8 +20,9 @@ const (
 
 // pack is a packfile with its index.
 type pack struct {
-	name string // the path, without an extension
-	size int64
+	name    string // the path, without an extension
+	size    int64
+	written time.Time
 	// serial tells the packs apart in the cache of bases.
 	serial int64
 	index  index

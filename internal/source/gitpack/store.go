@@ -5,25 +5,23 @@
 package gitpack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 )
 
-const (
-	packFolder = "objects/pack"
-	// baseCacheSize is the memory for recently used bases of deltas.
-	baseCacheSize = 2 * cache.MiByte
-)
+// baseCacheSize is the memory for recently used bases of deltas.
+const baseCacheSize = 4 * cache.MiByte
 
 // ErrTooLarge means that an object is larger than the caller's limit.
 var ErrTooLarge = errors.New("it has a file that is larger than the limit")
@@ -37,17 +35,17 @@ type Object struct {
 // Store holds the indexes of a Git directory's packs. It keeps no file open.
 // Reads are safe at any time, even while another process adds or merges packs. Writers must exclude each other.
 type Store struct {
-	dir   billy.Filesystem
-	bases *cache.BufferLRU
-	packs atomic.Pointer[[]*pack] // oldest first
+	folder string // of the packs
+	bases  *cache.BufferLRU
+	packs  atomic.Pointer[[]*pack] // oldest first
 
 	refreshing sync.Mutex
 	loaded     int64 // how many indexes were ever loaded
 }
 
 // NewStore returns the store of a Git directory, which need not exist yet.
-func NewStore(dir billy.Filesystem) *Store {
-	s := &Store{dir: dir, bases: cache.NewBufferLRU(baseCacheSize)}
+func NewStore(gitDir string) *Store {
+	s := &Store{folder: filepath.Join(gitDir, "objects", "pack"), bases: cache.NewBufferLRU(baseCacheSize)}
 	s.packs.Store(&[]*pack{})
 	return s
 }
@@ -64,11 +62,10 @@ func (s *Store) Refresh() error {
 }
 
 func (s *Store) scan() error {
-	files, err := s.dir.ReadDir(packFolder)
+	files, err := os.ReadDir(s.folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	slices.SortStableFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	known := map[string]*pack{}
 	for _, p := range *s.packs.Load() {
 		known[p.name] = p
@@ -76,24 +73,35 @@ func (s *Store) scan() error {
 	var packs []*pack
 	var failures error
 	for _, file := range files {
-		name, isPack := strings.CutSuffix(path.Join(packFolder, file.Name()), ".pack")
+		name, isPack := strings.CutSuffix(filepath.Join(s.folder, file.Name()), ".pack")
 		if !isPack {
 			continue
 		}
 		p := known[name]
 		if p == nil {
-			index, err := readIndex(s.dir, name+".idx")
-			if err != nil {
-				failures = errors.Join(failures, fmt.Errorf("read %s.idx: %w", name, err))
+			if p, err = s.load(name); err != nil {
+				failures = errors.Join(failures, fmt.Errorf("read %s: %w", file.Name(), err))
 				continue
 			}
-			s.loaded++
-			p = &pack{name: name, size: file.Size(), serial: s.loaded, index: index}
 		}
 		packs = append(packs, p)
 	}
+	slices.SortFunc(packs, func(a, b *pack) int { return cmp.Or(a.written.Compare(b.written), cmp.Compare(a.serial, b.serial)) })
 	s.packs.Store(&packs)
 	return failures
+}
+
+func (s *Store) load(name string) (*pack, error) {
+	info, err := os.Stat(name + ".pack")
+	if err != nil {
+		return nil, err
+	}
+	index, err := readIndex(name + ".idx")
+	if err != nil {
+		return nil, err
+	}
+	s.loaded++
+	return &pack{name: name, size: info.Size(), written: info.ModTime(), serial: s.loaded, index: index}, nil
 }
 
 // Has reports whether an object was in a pack at the last Refresh.
@@ -139,7 +147,7 @@ func withObject[T any](s *Store, hash plumbing.Hash, read func(packReader, int64
 		if p == nil {
 			return value, plumbing.ErrObjectNotFound
 		}
-		file, err := s.dir.Open(p.name + ".pack")
+		file, err := os.Open(p.name + ".pack")
 		if err != nil {
 			return value, err
 		}

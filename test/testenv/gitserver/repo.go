@@ -3,6 +3,7 @@
 package gitserver
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -90,6 +91,17 @@ func (r *Repo) Commit(message string, files map[string]string) string {
 	r.Git("commit", "--allow-empty", "--message", message)
 	r.Git("push", "--force", "origin", "HEAD")
 	return r.Git("rev-parse", "HEAD")
+}
+
+// Extend adds commits that change nothing to the current branch, without pushing them. It is much faster than Commit.
+func (r *Repo) Extend(commits int) {
+	r.t.Helper()
+	branch := r.Git("symbolic-ref", "HEAD")
+	commit := fmt.Sprintf("commit %s\ncommitter gittest <gittest@example.com> now\ndata 5\nNext\n", branch)
+	cmd := command("fast-import", "--quiet", "--date-format=now")
+	cmd.Dir = r.Dir
+	cmd.Stdin = strings.NewReader(commit + "from " + branch + "^0\n" + strings.Repeat(commit, commits-1))
+	output(r.t, cmd)
 }
 
 // Git runs git in the work tree, and returns its trimmed output.
