@@ -79,7 +79,7 @@ RUN := Fleet|Validate
 bench: build test-tools
 	@[ -x $(API_SERVER)/bin/kube-apiserver ] || $(call install,$(API_SERVER),kubernetes-server=1.34) || $(call missing,kube-apiserver,$(no_conda))
 	PATH="$(CURDIR)/bin:$(CURDIR)/$(TOOLS)/bin:$(CURDIR)/$(API_SERVER)/bin:$$PATH" \
-		go test ./test/bench -timeout 0 -run '^$$' -benchtime 1x -bench '$(RUN)' -args -applications $(N) -format $(FORMAT) -profiles '$(PROFILES)' \
+		go test ./test/bench -timeout 0 -run '^$$' -benchtime 1x -bench '$(RUN)' -args -applications $(N) -format $(FORMAT) -profiles '$(abspath $(PROFILES))' \
 		$(if $(RUNS),-runs $(RUNS))
 
 lint: lint-tools
