@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,10 @@ func TestOnlyTheReadersOfAChangeAreVisited(t *testing.T) {
 	l.visiting(1, "a new file of a generated application")
 	w.git.Commit("The base", map[string]string{"base/a.yaml": valued("a", "1")})
 	l.visiting(2, "a commit to a base")
+	w.git.Commit("A note in a CUE package", map[string]string{"module/lib/notes.txt": "Hello"})
+	l.visiting(0, "a new file that CUE ignores")
+	w.git.Commit("More CUE", map[string]string{"module/lib/more.cue": "package lib"})
+	l.visiting(1, "a new file in an imported CUE package")
 	w.git.Commit("All", map[string]string{"shared/a.yaml": valued("a", "1")})
 	l.visiting(sharers, "a commit to a folder with many readers")
 }
@@ -86,10 +91,10 @@ func (w *world) randomChange(random *rand.Rand) map[string]string {
 	oneOf := func(name string, contents ...string) map[string]string {
 		return map[string]string{name: pick(contents...)}
 	}
-	switch random.IntN(20) {
-	case 0:
+	switch random.IntN(26) {
+	case 0, 17:
 		return oneOf("shared/a.yaml", valued("a", value))
-	case 1:
+	case 1, 18:
 		return oneOf("base/a.yaml", valued("a", value), "# a comment\n"+valued("a", value))
 	case 2:
 		return oneOf(pick("README.md", "base/notes.txt", "parent/notes.txt", "plain/deep/a.yaml"), value, "")
@@ -121,6 +126,10 @@ func (w *world) randomChange(random *rand.Rand) map[string]string {
 			  names: {kind: Thing, plural: things}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 	case 14:
 		return oneOf("child/thing.yaml", "", "{apiVersion: example.com/v1, kind: Thing, metadata: {name: a}}")
+	case 15:
+		return oneOf("module/lib/more.cue", "", fmt.Sprintf("package lib\ndata: more: %q", value))
+	case 16:
+		return oneOf("module/above.cue", "", fmt.Sprintf("package app\nmap: metadata: labels: above: %q", value))
 	default:
 		return oneOf(leaf+"/a.yaml", valued("a", value))
 	}
@@ -144,8 +153,10 @@ func everything(t *testing.T, f *fleet.Fleet) string {
 			fmt.Fprintln(&b, o.Object)
 		}
 	}
-	return b.String()
+	return address.ReplaceAllString(b.String(), "")
 }
+
+var address = regexp.MustCompile(`0x[0-9a-f]+`)
 
 func TestAnUpdateEqualsAFullLoad(t *testing.T) {
 	const steps = 40
@@ -175,7 +186,8 @@ func TestAnUpdateEqualsAFullLoad(t *testing.T) {
 				}
 				last = f
 			}
-			if updates < steps/10 {
+			t.Logf("%d of %d steps were updates", updates, steps)
+			if updates < steps/5 {
 				t.Errorf("only %d of %d steps were updates, so the test shows little", updates, steps)
 			}
 		})

@@ -2,6 +2,7 @@ package source
 
 import (
 	"path"
+	"strings"
 
 	"github.com/reconciler/reconciler/internal/base/tags"
 )
@@ -16,11 +17,15 @@ func Listing(repo, dir string) tags.Tag { return fileOp{opList, dir}.tag(repo) }
 
 // Tags returns the tags of the commits that may change the inputs. repo is the Repo of the snapshot that they were read in.
 func (in Inputs) Tags(repo string) []tags.Tag {
-	all := make([]tags.Tag, len(in))
-	for n, i := range in {
-		all[n] = AnyChange(repo)
-		if i.direct {
-			all[n] = i.tag(repo)
+	all := make([]tags.Tag, 0, len(in))
+	for _, i := range in {
+		switch {
+		case !i.direct:
+			all = append(all, AnyChange(repo))
+		case strings.HasPrefix(string(i.kind), string(opListExt)): // the folder may also come or go without any such entry
+			all = append(all, i.tag(repo), fileOp{opStat, i.name}.tag(repo))
+		default:
+			all = append(all, i.tag(repo))
 		}
 	}
 	return all
@@ -50,6 +55,7 @@ func (s *Snapshot) ChangedSince(earlier *Snapshot) (changed []tags.Tag, known bo
 		changed = append(changed, fileOp{opRead, name}.tag(s.Repo))
 		if kind == replaced {
 			changed = append(changed, fileOp{opStat, name}.tag(s.Repo), Listing(s.Repo, name), Listing(s.Repo, path.Dir(name)))
+			changed = append(changed, fileOp{opListExt + opKind(path.Ext(name)), path.Dir(name)}.tag(s.Repo))
 		}
 	}
 	return changed, true

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -115,17 +116,19 @@ func (s *Snapshot) children(name string, e Entry) ([]Entry, error) {
 // isDirect reports whether a path, existing or not, is reached without crossing a symlink or a
 // submodule. Only for such a path can changesSince be trusted to list a change.
 func (s *Snapshot) isDirect(name string) bool {
-	if !fs.ValidPath(name) {
-		return false
+	if name == "." || !fs.ValidPath(name) {
+		return name == "."
 	}
-	resolved, found, err := s.resolve(name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err == nil && resolved == name && found.snapshot == s
+	at := s.topNode()
+	for part := range strings.SplitSeq(name, "/") {
+		next, err := at.child(part)
+		if err != nil {
+			return errors.Is(err, fs.ErrNotExist)
+		}
+		if next.Type == Link || next.snapshot != s {
+			return false
+		}
+		at = next
 	}
-	resolved, parent, err := s.resolve(path.Dir(name))
-	if err != nil || resolved != path.Dir(name) || parent.snapshot != s {
-		return false
-	}
-	_, err = parent.child(path.Base(name))
-	return errors.Is(err, fs.ErrNotExist)
+	return true
 }

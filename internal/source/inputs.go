@@ -1,14 +1,14 @@
 package source
 
 import (
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // Inputs lists what a render read through a View: each stat, file read and folder listing, with a fingerprint of its result.

@@ -198,3 +198,50 @@ func TestResyncSkipsSettledApplications(t *testing.T) {
 		h.expect("00:settled 00:unsettled 10:changed 10:other 10:unsettled")
 	})
 }
+
+func TestAnApplicationIsRecheckedOnlyOnItsOccasion(t *testing.T) {
+	run(t, 4, func(h *harness) {
+		h.results["objects"] = []Reconciler{gives(Result{Recheck: ObjectsChanged})}
+		h.results["reload"] = []Reconciler{gives(Result{Recheck: Reloaded})}
+		h.Add("objects", "reload")
+		for _, occasion := range []Occasion{AnyRefresh, ObjectsChanged, Reloaded} {
+			time.Sleep(10 * time.Second)
+			h.Resync(occasion, nil, nil)
+		}
+		h.expect("00:objects 00:reload 20:objects 30:reload")
+	})
+}
+
+func TestABurstOfProgressWakesManyWaitersOnce(t *testing.T) {
+	run(t, 1, func(h *harness) {
+		blocked := func(string, func()) Result { return Result{Blocked: true} }
+		for _, app := range []string{"a", "b"} {
+			h.results[app] = slices.Repeat([]Reconciler{blocked}, 10)
+			h.Add(app)
+		}
+		time.Sleep(10 * time.Second)
+		for range 5 {
+			h.ReportProgress("elsewhere")
+			synctest.Wait()
+		}
+		h.expect("00:a 00:b 10:a 10:b")
+	})
+}
+
+func TestManyClustersShareTheWorkers(t *testing.T) {
+	const workers, clusters = 4, 2 * sharedBy
+	run(t, workers, func(h *harness) {
+		var apps []string
+		for i := range workers * clusters {
+			apps = append(apps, fmt.Sprintf("%d@%d", i, i%clusters))
+		}
+		h.Add(apps...)
+		if _, running := h.Depth(); running != workers*sharedBy {
+			t.Errorf("%d applications are running", running)
+		}
+		h.Add("urgent@0")
+		if _, running := h.Depth(); running != workers*sharedBy+1 {
+			t.Errorf("%d applications are running with the urgent one", running)
+		}
+	})
+}
