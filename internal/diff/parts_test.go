@@ -19,9 +19,9 @@ import (
 
 // shopSubject is the application "shop" in an otherwise empty fleet.
 func shopSubject() *subject {
-	f := &fleet.Fleet{Identity: "platform", Root: &fleet.App{}}
+	f := &fleet.Fleet{Identity: "platform", Root: &fleet.App{Application: &api.Application{}}}
 	return &subject{
-		name: "shop", app: &fleet.App{Name: "shop", Project: &fleet.Project{}}, record: &state.Record{}, lifecycle: Declared,
+		name: "shop", app: &fleet.App{Name: "shop", Application: &api.Application{}, Project: &fleet.Project{}}, record: &state.Record{}, lifecycle: Declared,
 		fleet: f, index: &fleetIndex{fleet: f}, options: &Options{},
 	}
 }

@@ -88,7 +88,7 @@ func (r *recordReader) lineage(ctx context.Context, app *fleet.App, record *stat
 
 // DeclarationOf returns the part of a record that describes a declared application, without the credentials in its URLs.
 func DeclarationOf(f *fleet.Fleet, app *fleet.App) state.Declaration {
-	d := state.Declaration{Application: app.Application, Project: state.Project{Name: app.ProjectName()}, Site: app.Site, Implicit: app.Parent == nil}
+	d := state.Declaration{Application: *app.Application, Project: state.Project{Name: app.ProjectName()}, Site: app.Site, Implicit: app.Parent == nil}
 	spec := &d.Application.Spec
 	spec.Source.RepoURL = giturl.Redact(spec.Source.RepoURL)
 	spec.Sources = slices.Clone(spec.Sources)
@@ -126,7 +126,7 @@ func Recorded(f *fleet.Fleet, identity string, app *fleet.App) *state.Record {
 func AppFromRecord(r *state.Record) *fleet.App {
 	ignored, _ := fleet.IgnoreRules(r.Application.Spec) // the rules were valid when they were recorded
 	return &fleet.App{
-		Name: r.Name, Application: r.Application, Project: projectFromRecord(r.Project), Site: r.Site, Ignore: ignored,
+		Name: r.Name, Application: new(r.Application), Project: projectFromRecord(r.Project), Site: r.Site, Ignore: ignored,
 	}
 }
 

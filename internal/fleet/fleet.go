@@ -68,7 +68,8 @@ type Fleet struct {
 type App struct {
 	// Name is the Application's name. As in Argo CD, it is NAMESPACE_NAME for an Application outside Argo CD's namespace.
 	Name string
-	api.Application
+	// Application may be shared with other versions of the App.
+	*api.Application
 	// Parent is the application that declares this one. It is nil for the root application.
 	Parent  *App
 	Project *Project // nil if the project is not declared

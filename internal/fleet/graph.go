@@ -232,7 +232,7 @@ func (g *graph) declareApp(parent *App, d *declaration, set *Set) *App {
 	case earlier != nil:
 		g.refuse(parent, declaredTwice(d, earlier.Declaration()))
 	default:
-		app := &App{Name: name, Application: *d.application, Parent: parent, Set: set, Ignore: d.ignore, declaration: d, specDigest: d.digest}
+		app := &App{Name: name, Application: d.application, Parent: parent, Set: set, Ignore: d.ignore, declaration: d, specDigest: d.digest}
 		app.report(d.findings...)
 		g.locate(app)
 		g.add(app)

@@ -129,7 +129,7 @@ func findRoot(rendered *rendering) (*declaration, error) {
 
 // rootApp returns the implicit application that syncs the objects of the root folder.
 func (r *renderer) rootApp(name string, spec api.RootSpec, project *Project) *App {
-	app := &App{Name: name, Project: project, Application: api.Application{
+	app := &App{Name: name, Project: project, Application: &api.Application{
 		Metadata: api.Metadata{Name: name},
 		Spec: api.ApplicationSpec{
 			Source:      api.Source{RepoURL: "."},

@@ -231,7 +231,7 @@ func (g *graph) declareMembers(ctx context.Context, set *Set) (added []*App) {
 		if g.apps[name] != nil || set.removesMembers() {
 			continue
 		}
-		app := &App{Name: name, Parent: set.Parent, Set: set, declaration: set.declaration, retained: true}
+		app := &App{Name: name, Application: &api.Application{}, Parent: set.Parent, Set: set, declaration: set.declaration, retained: true}
 		g.restore(ctx, app, before[name])
 		if !set.generated.Complete {
 			app.report(finding.At(object.Position{}, "its set, %s, cannot be expanded: %s", set.Name, set.Findings.Summary()))
@@ -292,7 +292,7 @@ func (s *setGenerator) storedMembers(ctx context.Context, set *Set) map[string]M
 // It is used when the ApplicationSet may not update or delete the application.
 func (g *graph) restore(ctx context.Context, app *App, last Member) {
 	declared, err := last.Application(ctx)
-	app.Application, app.specDigest = declared, digestOf(declared)
+	app.Application, app.specDigest = &declared, digestOf(declared)
 	app.Findings = nil
 	app.Ignore, _ = IgnoreRules(app.Spec) // the rules were valid when they were stored
 	g.locate(app)
@@ -321,6 +321,7 @@ func orderRollout(set *Set, apps []*App) {
 		position := positions[app.Name]
 		automated := *cmp.Or(app.Spec.SyncPolicy.Automated, &api.Automated{})
 		automated.Enabled = new(!position.Manual)
+		app.Application = new(*app.Application)
 		app.Spec.SyncPolicy.Automated = &automated
 		app.Step, app.After = position.Step, position.After
 		app.specDigest = digestOf(app.Application)

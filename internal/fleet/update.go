@@ -165,6 +165,7 @@ func (a *App) unrendered() *App {
 
 // seesNoChange reports whether two versions of a self-contained application look the same to the stages that span the fleet.
 // The typo check of Constraints looks at kinds. SaaS objects look at Namespaces, and at the names and places of Secrets.
+// Custom kinds and a render's queries decide what is asked of clusters and servers, and only a full load stops asking.
 func (l *layout) seesNoChange(was, is *App) bool {
 	visible := func(app *App) map[string]bool {
 		seen := map[string]bool{}
@@ -178,6 +179,14 @@ func (l *layout) seesNoChange(was, is *App) bool {
 			}
 			if len(l.constraints) > 0 {
 				seen[ref.Kind] = true
+			}
+		}
+		for _, s := range app.rendered.samples {
+			seen[s.ref.GroupVersionKind().String()] = true
+		}
+		for _, result := range app.results() {
+			for _, record := range result.Inputs.Queries {
+				seen[fmt.Sprint(record.Query)] = true
 			}
 		}
 		return seen

@@ -6,6 +6,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/diff"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
@@ -98,7 +99,7 @@ func (e *Engine) recordedFleet(ctx context.Context, identity string) (*fleet.Fle
 		return nil, err
 	}
 	records, err := e.store.All(ctx)
-	f := &fleet.Fleet{Identity: identity, Root: &fleet.App{}, Config: live.Config(), ArgoNamespace: e.ArgoNamespace, Workers: e.Workers}
+	f := &fleet.Fleet{Identity: identity, Root: &fleet.App{Application: &api.Application{}}, Config: live.Config(), ArgoNamespace: e.ArgoNamespace, Workers: e.Workers}
 	for _, r := range records {
 		if r.Root != identity {
 			continue

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/giturl"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/state"
 	"github.com/reconciler/reconciler/internal/source"
 )
@@ -97,7 +98,7 @@ func (s *RootSource) ReadPair(ctx context.Context, revision string) (base, head 
 	session.Pin(then, revision)
 	base, err = s.loader.Load(ctx, session, nil)
 	if _, unreadable := errors.AsType[*fleet.RootError](err); unreadable {
-		return &fleet.Fleet{Commit: then.Commit, Root: &fleet.App{}}, head, nil
+		return &fleet.Fleet{Commit: then.Commit, Root: &fleet.App{Application: &api.Application{}}}, head, nil
 	}
 	return base, head, err
 }

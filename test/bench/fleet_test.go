@@ -56,6 +56,7 @@ func BenchmarkFirstSync(b *testing.B) {
 	t := newTable("The first sync alone")
 	defer t.print()
 	t.note("First sync, cold cache", "%.3g s", ctl.first().Seconds())
+	ctl.profile("rest", time.Second)
 	t.note("Peak memory", "%.0f MiB, of which its file %.0f", ctl.peak(), ctl.memory("RssFile"))
 }
 

@@ -67,10 +67,10 @@ func giveUpReplicas(live *unstructured.Unstructured) *unstructured.Unstructured 
 // withoutFilledPlaceholders returns a copy of desired without the empty values that an operator has filled in
 // on the live object, such as a webhook's caBundle. An apply would blank them again. It returns nil if there are none.
 func withoutFilledPlaceholders(live, desired *unstructured.Unstructured, predecessors []string) (trimmed *unstructured.Unstructured) {
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == target.Manager || entry.Subresource != "" || isInteractive(entry) || slices.Contains(predecessors, entry.Manager) {
-			continue
-		}
+	isOperator := func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager != target.Manager && e.Subresource == "" && !isInteractive(e) && !slices.Contains(predecessors, e.Manager)
+	}
+	for _, entry := range entriesOf(live, isOperator) {
 		for path := range fieldsOf(entry).Leaves().All() {
 			if parent, name := locate(desired.Object, path); parent == nil || !isPlaceholder(name, parent[name]) {
 				continue
@@ -132,9 +132,12 @@ func hasKey(item any, key value.FieldList) bool {
 // repairVersions moves the managedFields entries whose API version is no longer served to live's version.
 // The API server rejects every apply while such an entry remains.
 func repairVersions(ctx context.Context, api *apiClient, live *unstructured.Unstructured) (_ *unstructured.Unstructured, repaired bool) {
+	if api.scheme.Recognizes(live.GroupVersionKind()) {
+		return live, false
+	}
 	entries := live.GetManagedFields()
 	for i, entry := range entries {
-		if entry.APIVersion == live.GetAPIVersion() || api.scheme.Recognizes(live.GroupVersionKind()) {
+		if entry.APIVersion == live.GetAPIVersion() {
 			continue
 		}
 		old := schema.FromAPIVersionAndKind(entry.APIVersion, live.GetKind())
@@ -212,13 +215,18 @@ func isService(u *unstructured.Unstructured) bool {
 // inherit returns a copy of live in which we own the fields of from, the tools that managed the object before us. It also returns
 // from, or the zero value if they own nothing. After a client-side apply, we take only the last-applied fields, not the defaults.
 func (m *merger) inherit(live *unstructured.Unstructured, from target.Predecessors) (*unstructured.Unstructured, target.Predecessors) {
-	inherited, found := fieldpath.NewSet(), false
+	isPredecessor := func(e metav1.ManagedFieldsEntry) bool {
+		return slices.Contains(from.Managers, e.Manager) && e.Subresource == ""
+	}
+	if len(entriesOf(live, isPredecessor)) == 0 {
+		return live, target.Predecessors{}
+	}
+	inherited := fieldpath.NewSet()
 	var others []metav1.ManagedFieldsEntry
 	for _, entry := range live.GetManagedFields() {
 		switch {
-		case !slices.Contains(from.Managers, entry.Manager) || entry.Subresource != "":
+		case !isPredecessor(entry):
 			others = append(others, entry)
-			continue
 		case slices.Contains(target.DeploymentTools(), entry.Manager): // keep the tool's labels and annotations, so that users can switch back
 			inherited = inherited.Union(fieldsOf(entry).RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"))))
 		case entry.Operation == metav1.ManagedFieldsOperationApply:
@@ -226,10 +234,6 @@ func (m *merger) inherit(live *unstructured.Unstructured, from target.Predecesso
 		default:
 			inherited = inherited.Union(fieldsOf(entry).Intersection(m.lastApplied(live)))
 		}
-		found = true
-	}
-	if !found {
-		return live, target.Predecessors{}
 	}
 	tracking := fieldpath.NewSet(
 		fieldpath.MakePathOrDie("metadata", "labels"), fieldpath.MakePathOrDie("metadata", "annotations"),

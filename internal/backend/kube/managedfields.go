@@ -34,11 +34,30 @@ func isOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == target.Manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
+// entriesOf returns the managedFields entries for which wanted is true. wanted sees an entry without its fields and time.
+// Converting those is slow, and most objects have no entry that the caller needs.
+func entriesOf(u *unstructured.Unstructured, wanted func(metav1.ManagedFieldsEntry) bool) []metav1.ManagedFieldsEntry {
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields") // a missing field is nil
+	all, _ := field.([]any)
+	kept := slices.DeleteFunc(slices.Clone(all), func(item any) bool {
+		fields, _ := item.(map[string]any)
+		text := func(name string) string {
+			value, _ := fields[name].(string)
+			return value
+		}
+		return !wanted(metav1.ManagedFieldsEntry{
+			Manager: text("manager"), Operation: metav1.ManagedFieldsOperationType(text("operation")),
+			APIVersion: text("apiVersion"), Subresource: text("subresource"),
+		})
+	})
+	only := unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"managedFields": kept}}}
+	return only.GetManagedFields()
+}
+
 // ourFields returns the fields that our field manager has applied.
 func ourFields(live *unstructured.Unstructured) *fieldpath.Set {
-	entries := live.GetManagedFields()
-	if i := slices.IndexFunc(entries, isOurs); i >= 0 {
-		return fieldsOf(entries[i])
+	if entries := entriesOf(live, isOurs); len(entries) > 0 {
+		return fieldsOf(entries[0])
 	}
 	return fieldpath.NewSet()
 }
@@ -97,11 +116,17 @@ func takeOver(live *unstructured.Unstructured, fields *fieldpath.Set) *unstructu
 // overwrites returns the fields whose values a write changes although another field manager has set them.
 // It compares managedFields, because server-side apply takes a field from its owner exactly when it changes the value.
 func overwrites(live, after *unstructured.Unstructured, predecessors []string) (taken []target.Addition) {
+	others := entriesOf(live, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager != target.Manager && e.Subresource != "status" && !slices.Contains(predecessors, e.Manager)
+	})
+	if len(others) == 0 {
+		return nil
+	}
 	later := after.GetManagedFields()
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == target.Manager || entry.Subresource == "status" || slices.Contains(predecessors, entry.Manager) || len(later) == 0 {
-			continue
-		}
+	if len(later) == 0 {
+		return nil
+	}
+	for _, entry := range others {
 		lost := fieldsOf(entry)
 		for _, now := range later {
 			if now.Manager != target.Manager {

@@ -65,7 +65,7 @@ func (m *merger) undeclared(live, desired *unstructured.Unstructured) []undeclar
 
 // additions returns the undeclared fields that people added with interactive tools.
 func (m *merger) additions(live, desired *unstructured.Unstructured) []target.Addition {
-	entries := slices.DeleteFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return !isInteractive(e) })
+	entries := entriesOf(live, isInteractive)
 	if len(entries) == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"hash/maphash"
 	"io"
@@ -9,14 +10,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/buger/jsonparser"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/json"
 
 	"github.com/reconciler/reconciler/internal/base/backoff"
+	"github.com/reconciler/reconciler/internal/model/object"
 )
 
 const (
@@ -45,6 +48,7 @@ type watch struct {
 	untracked, requested nameSet
 	seed                 maphash.Seed
 	followers            []follower
+	compressor           compressor
 }
 
 func newWatch(c *watchCache, r resource, s scope, cancel context.CancelFunc) *watch {
@@ -102,7 +106,7 @@ func (w *watch) list(ctx context.Context) error {
 		}
 		for _, item := range page.Items {
 			present.Insert(w.hash(nameOf(&item)))
-			w.put(nameOf(&item), &item, item.GetResourceVersion())
+			w.put(nameOf(&item), &item, item.GetResourceVersion(), nil)
 		}
 		options.Continue = page.GetContinue()
 		if options.Continue == "" {
@@ -156,28 +160,48 @@ func (w *watch) stream(ctx context.Context) error {
 		return err
 	}
 	defer body.Close()
-	for decoder := json.NewDecoderCaseSensitivePreserveInts(body); ; {
+	for decoder := json.NewDecoder(body); ; {
 		var event struct {
 			Type   apiwatch.EventType `json:"type"`
-			Object map[string]any     `json:"object"`
+			Object json.RawMessage    `json:"object"`
 		}
 		if err := decoder.Decode(&event); err != nil {
 			return err
 		}
-		if event.Type == apiwatch.Error {
-			return errors.New("the watch has expired")
-		}
-		u := &unstructured.Unstructured{Object: event.Object}
-		version := u.GetResourceVersion()
-		w.mu.Lock()
-		w.version = version
-		w.mu.Unlock()
-		switch event.Type {
-		case apiwatch.Bookmark:
-		case apiwatch.Deleted:
-			w.put(nameOf(u), nil, version)
-		default:
-			w.put(nameOf(u), u, version)
+		if err := w.handle(event.Type, event.Object); err != nil {
+			return err
 		}
 	}
+}
+
+// handle records one event. It decodes no object that is known already, as after our own write, or that will not be cached.
+func (w *watch) handle(event apiwatch.EventType, text []byte) error {
+	if event == apiwatch.Error {
+		return errors.New("the watch has expired")
+	}
+	metadata, _, _, err := jsonparser.Get(text, "metadata")
+	if err != nil {
+		return err
+	}
+	field := func(path ...string) string {
+		value, _ := jsonparser.GetString(metadata, path...) // a missing field is empty
+		return value
+	}
+	n, version := objectName{field("namespace"), field("name")}, field("resourceVersion")
+	w.mu.Lock()
+	w.version = version
+	isNews := (event == apiwatch.Added || event == apiwatch.Modified) && w.admit(n, version, field("annotations", object.RootAnnotation) != "")
+	w.mu.Unlock()
+	if event == apiwatch.Deleted {
+		w.put(n, nil, version, nil)
+	}
+	if !isNews {
+		return nil
+	}
+	u := &unstructured.Unstructured{}
+	if err := kjson.Unmarshal(text, &u.Object); err != nil {
+		return err
+	}
+	w.put(n, u, version, text)
+	return nil
 }

@@ -3,59 +3,13 @@ package kube
 import (
 	"hash/maphash"
 	"maps"
-	"unique"
-	"weak"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconciler/reconciler/internal/model/object"
-	"github.com/reconciler/reconciler/internal/model/state"
 )
-
-// cacheEntry is a cached object. Most are kept as JSON, which takes an eighth
-// of the memory of maps and gives the garbage collector nothing to scan.
-type cacheEntry struct {
-	version string
-	// unverified marks an entry that a relist has not confirmed yet. Even a lower resource version
-	// may replace such an entry, because versions go backwards when etcd is restored from a backup.
-	unverified bool
-	// stateKind is the object's state.Label, so that a list can pass over records without decoding them.
-	stateKind unique.Handle[string]
-	// Either decoded or encoded is set. recent points to the last decoding of encoded, which is reused until it is garbage-collected.
-	decoded *unstructured.Unstructured
-	encoded []byte
-	recent  weak.Pointer[unstructured.Unstructured]
-}
-
-func newCacheEntry(u *unstructured.Unstructured, keepDecoded bool) *cacheEntry {
-	e := &cacheEntry{version: u.GetResourceVersion(), stateKind: unique.Make(object.Label(u, state.Label))}
-	if keepDecoded && e.stateKind.Value() != state.RecordKind {
-		e.decoded = u
-		return e
-	}
-	e.encoded, _ = json.Marshal(u.Object) // the object was decoded from JSON
-	e.recent = weak.Make(u)
-	return e
-}
-
-// load returns the object, or nil for a nil entry. The caller must hold the watch's lock.
-func (e *cacheEntry) load() *unstructured.Unstructured {
-	if e == nil {
-		return nil
-	} else if e.decoded != nil {
-		return e.decoded
-	}
-	u := e.recent.Value()
-	if u == nil {
-		u = &unstructured.Unstructured{}
-		_ = json.Unmarshal(e.encoded, &u.Object) // newCacheEntry wrote valid JSON
-		e.recent = weak.Make(u)
-	}
-	return u
-}
 
 type objectName struct{ namespace, name string }
 
@@ -88,7 +42,7 @@ func (w *watch) finishList(present nameSet, version string) {
 	}
 	w.mu.Unlock()
 	for _, n := range gone {
-		w.put(n, nil, version)
+		w.put(n, nil, version, nil)
 	}
 }
 
@@ -98,34 +52,48 @@ func isOlder(a, b string) bool {
 	return err == nil && order < 0
 }
 
-// put records an object's state, unless a later version is cached. A nil u records a deletion.
-func (w *watch) put(n objectName, u *unstructured.Unstructured, version string) {
+// put records an object's state, unless a later version is cached. A nil u records a deletion. text is u as JSON, or nil.
+func (w *watch) put(n objectName, u *unstructured.Unstructured, version string, text []byte) {
 	w.mu.Lock()
-	change, changed := w.putLocked(n, u, version)
+	change, changed := w.putLocked(n, u, version, text)
 	w.mu.Unlock()
 	if changed {
 		w.cache.notify(change)
 	}
 }
 
-func (w *watch) putLocked(n objectName, u *unstructured.Unstructured, version string) (Change, bool) {
-	before, hash := w.objects[n], w.hash(n)
-	if before != nil && ((isOlder(version, before.version) && !before.unverified) || (u != nil && version == before.version)) {
-		before.unverified = false
-		return Change{}, false
+// admit reports whether a version of an existing object must be cached. If not, it records all that there is to know about it.
+// The caller must hold the lock.
+func (w *watch) admit(n objectName, version string, isManaged bool) bool {
+	before := w.objects[n]
+	if before == nil {
+		wanted := isManaged || w.scope.keepAll || w.requested.Has(w.hash(n))
+		if !wanted {
+			w.untracked.Insert(w.hash(n))
+		}
+		return wanted
 	}
-	delete(w.untracked, hash)
+	known := version == before.version || before.isLaterThan(version)
+	before.unverified = before.unverified && !known
+	return !known
+}
+
+func (e *cacheEntry) isLaterThan(version string) bool {
+	return isOlder(version, e.version) && !e.unverified
+}
+
+func (w *watch) putLocked(n objectName, u *unstructured.Unstructured, version string, text []byte) (Change, bool) {
+	before := w.objects[n]
 	switch {
-	case u == nil:
+	case u == nil && before == nil:
+		delete(w.untracked, w.hash(n))
+		return Change{}, false
+	case u == nil && !before.isLaterThan(version):
 		delete(w.objects, n)
-	case w.scope.keepAll || w.requested.Has(hash) || before != nil || object.Annotation(u, object.RootAnnotation) != "":
-		// Keep an application's objects as JSON. There are many, and they are read only when they change in the cluster or in Git.
-		w.objects[n] = newCacheEntry(u, w.scope.keepAll || object.Annotation(u, object.TrackingAnnotation) == "")
+	case u != nil && w.admit(n, version, object.Annotation(u, object.RootAnnotation) != ""):
+		delete(w.untracked, w.hash(n))
+		w.objects[n] = w.newCacheEntry(u, text)
 	default:
-		w.untracked.Insert(hash)
-		u = nil
-	}
-	if before == nil && u == nil {
 		return Change{}, false
 	}
 	for _, f := range w.followers {
@@ -147,7 +115,7 @@ func (w *watch) observe(u *unstructured.Unstructured) {
 	var change Change
 	changed := w.objects[nameOf(u)] != nil || w.untracked.Has(w.hash(nameOf(u)))
 	if changed || !isOlder(u.GetResourceVersion(), w.version) {
-		change, changed = w.putLocked(nameOf(u), u, u.GetResourceVersion())
+		change, changed = w.putLocked(nameOf(u), u, u.GetResourceVersion(), nil)
 	}
 	w.mu.Unlock()
 	if changed {

@@ -243,7 +243,7 @@ func (wr *writer) Remove(ctx context.Context, u *unstructured.Unstructured) erro
 func (wr *writer) evict(ctx context.Context, u *unstructured.Unstructured) {
 	if r, err := wr.api.discovery.find(ctx, u.GroupVersionKind()); err == nil {
 		if w := wr.cache.existingWatch(r, object.KeyOf(u)); w != nil {
-			w.put(nameOf(u), nil, u.GetResourceVersion())
+			w.put(nameOf(u), nil, u.GetResourceVersion(), nil)
 		}
 	}
 }

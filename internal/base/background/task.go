@@ -38,7 +38,8 @@ func (p Policy) Bound(ctx context.Context) (context.Context, context.CancelFunc)
 type Task[T any] struct {
 	scheduler *Scheduler
 	started   time.Time
-	cancel    context.CancelFunc
+	// cancel is nil once the task has ended. Finished tasks are cached by the thousand, and must not keep their contexts.
+	cancel atomic.Pointer[context.CancelFunc]
 	// slow is closed when the task has run for longer than SlowAfter. done is closed when value and err are set.
 	slow, done chan struct{}
 	value      T
@@ -49,10 +50,11 @@ type Task[T any] struct {
 // Start queues work and returns its Task. The work must have no side effects, because the scheduler may cancel slow work and run it again.
 func Start[T any](ctx context.Context, s *Scheduler, policy Policy, work func(context.Context) T) *Task[T] {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &Task[T]{scheduler: s, started: time.Now(), cancel: cancel, slow: make(chan struct{}), done: make(chan struct{})}
+	t := &Task[T]{scheduler: s, started: time.Now(), slow: make(chan struct{}), done: make(chan struct{})}
+	t.cancel.Store(&cancel)
 	markSlow := sync.OnceFunc(func() { close(t.slow) })
 	go func() {
-		defer cancel()
+		defer t.Cancel()
 		if t.run(ctx, &attempt{scheduler: s, policy: policy, markSlow: markSlow}, work) {
 			t.run(ctx, &attempt{scheduler: s, policy: policy, markSlow: markSlow, isSlow: true}, work)
 		}
@@ -78,7 +80,11 @@ func (t *Task[T]) run(ctx context.Context, a *attempt, work func(context.Context
 }
 
 // Cancel stops work that nobody needs any more.
-func (t *Task[T]) Cancel() { t.cancel() }
+func (t *Task[T]) Cancel() {
+	if cancel := t.cancel.Swap(nil); cancel != nil {
+		(*cancel)()
+	}
+}
 
 // Done reports whether the task has finished.
 func (t *Task[T]) Done() bool {

@@ -186,10 +186,10 @@ func startWorker() (*process, error) {
 	return p, nil
 }
 
-// workerEnvironment sets up a worker's Go runtime from its start. There is a worker for each core, so more threads
-// in one would only spin and hold memory. Nobody profiles a worker's heap.
+// workerEnvironment sets up a worker's Go runtime from its start. There is a worker for each core, so many threads in one would only
+// spin and hold memory. It needs two, so that the limits are enforced while a stack is copied. Nobody profiles a worker's heap.
 func workerEnvironment() []string {
-	return append(os.Environ(), "GOMAXPROCS=1", "GODEBUG="+os.Getenv("GODEBUG")+",memprofilerate=0")
+	return append(os.Environ(), "GOMAXPROCS=2", "GODEBUG="+os.Getenv("GODEBUG")+",memprofilerate=0")
 }
 
 func (p *process) kill() { _ = p.cmd.Process.Kill() } // the worker may have exited

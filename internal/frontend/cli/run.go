@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reconciler/reconciler/internal/base/gcpace"
 	"github.com/reconciler/reconciler/internal/frontend/notify"
 	"github.com/reconciler/reconciler/internal/frontend/server"
 	"github.com/reconciler/reconciler/internal/reconcile"
@@ -95,6 +96,9 @@ func (o *runOptions) runController(ctx context.Context, f *factory, args []strin
 		notify.Dispatcher{Controller: controller, Log: log, Metrics: options.Metrics}.Run(ctx, notifiers)
 		return nil
 	})
+	if f.process.Getenv("GOGC") == "" {
+		go gcpace.Run(ctx)
+	}
 	group.Go(func() error { return controller.Run(ctx) })
 	if err := group.Wait(); err != nil {
 		return err
