@@ -132,9 +132,10 @@ func (s Step) isQuiet() bool {
 }
 
 // DependsOnOthers reports whether a change to another application's objects could change this plan,
-// apart from an object that both declare. That is so for anything held or kept back, and for the plan's own findings.
+// apart from an object that both declare. That is so for most things that are held or kept back, and for the plan's own findings.
+// A plan that waits for another application is not among them, since that one's progress wakes it.
 func (a *App) DependsOnOthers() bool {
-	ownHolds := []hold.Cause{hold.NotAutomated, hold.NoSelfHeal, hold.Window}
+	ownHolds := []hold.Cause{hold.NotAutomated, hold.NoSelfHeal, hold.Window, hold.Suspension, hold.Dependency, hold.Wave}
 	held := a.Held()
 	return a.Lifecycle != Declared || len(a.Findings) != len(a.Application.Findings) || (held != nil && !slices.Contains(ownHolds, held.Cause)) ||
 		slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Action == Delete || s.Action == Keep || s.Action == Deferred })

@@ -44,13 +44,14 @@ func (l *Loader) update(ctx context.Context, in inputs) *Fleet {
 		return nil
 	}
 	due, queued, possible := l.schedule(changed)
-	if !possible || !r.outside.isUnchanged(ctx) {
+	if !possible {
 		return nil
 	}
 	next := *last
 	next.Commit, next.queued = in.root.Commit, queued
 	rebuilt, possible := l.rebuild(ctx, &next, due, r)
-	if !possible {
+	// The old questions come last: asking one keeps its watch alive, although a full load may no longer need it.
+	if !possible || !r.outside.isUnchanged(ctx) {
 		return nil
 	}
 	in.sources.KeepAll()

@@ -43,18 +43,16 @@ type SyncEvent struct {
 }
 
 // owned filters names down to the applications that this replica reconciles.
-// For each name that another replica reconciles, it also wakes the local applications that may be waiting for that one.
+// For each name that another replica or controller reconciles, it also wakes the local applications that may be waiting for that one.
 func (c *Controller) owned(names ...string) (owned []string) {
 	s := c.current()
 	for _, name := range names {
 		c.mu.Lock()
 		wasOwned := c.apps[name] != nil
 		c.mu.Unlock()
-		switch {
-		case !c.request.Apps.Selects(name):
-		case s == nil || wasOwned || s.Owns(name):
+		if c.request.Apps.Selects(name) && (s == nil || wasOwned || s.Owns(name)) {
 			owned = append(owned, name)
-		default:
+		} else {
 			c.scheduler.ReportProgress(name)
 		}
 	}
@@ -122,6 +120,10 @@ func (c *Controller) conclude(ctx context.Context, s *Snapshot, name string, app
 	c.report(s, name, outcome, app.last, now)
 	changed := now != app.last
 	app.last = now
+	if p := outcome.Plan; outcome.Err != nil && p != nil && p.Lifecycle == diff.Declared && c.engine.pool.IsDown(p.Application.Site) {
+		// The cluster's return queues its applications. Retrying them meanwhile would only slow the other clusters.
+		return scheduler.Result{Progress: changed || outcome.Synced, Recheck: scheduler.Reloaded}
+	}
 	next := app.backoff.requeueAt(outcome, c.engine.Now())
 	return scheduler.Result{
 		Progress: changed || outcome.Synced,

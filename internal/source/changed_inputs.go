@@ -48,6 +48,9 @@ func (s *Snapshot) ChangedSince(earlier *Snapshot) (changed []tags.Tag, known bo
 	if !known || s.Repo != earlier.Repo {
 		return nil, false
 	}
+	if len(paths) > 0 {
+		s.cache.news.Store(&paths)
+	}
 	if s.Commit != earlier.Commit {
 		changed = append(changed, AnyChange(s.Repo))
 	}

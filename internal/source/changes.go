@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 
@@ -24,6 +25,8 @@ type snapshotCache struct {
 	listings     memo.Map[fileOp, []Entry]
 	fingerprints memo.Map[fileOp, string]
 	changes      memo.Map[Tree, map[string]change]
+	// news is the entry of changes that ChangedSince last used.
+	news atomic.Pointer[map[string]change]
 }
 
 // change is how a path differs between two trees. The zero value means that it does not.

@@ -26,6 +26,10 @@ func (in Inputs) ValidIn(s *Snapshot) bool { return in.ValidSince(Tree{}, s) }
 
 // ValidSince is a faster ValidIn for inputs known to be valid in an earlier tree. It rechecks only the paths that may have changed since.
 func (in Inputs) ValidSince(earlier Tree, s *Snapshot) bool {
+	// A render that the latest commit has outdated may be from a much older tree, which would take long to compare.
+	if news := s.cache.news.Load(); news != nil && slices.ContainsFunc(in, func(i input) bool { return (*news)[i.name] != 0 && !s.matches(i) }) {
+		return false
+	}
 	changed, known := s.changesSince(earlier)
 	return !slices.ContainsFunc(in, func(i input) bool { return (!known || !i.direct || changed[i.name] != 0) && !s.matches(i) })
 }

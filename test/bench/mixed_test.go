@@ -84,6 +84,7 @@ func newMixedController(b *testing.B, n int) *controller {
 	seen := observeEtcd("app", []string{"configmaps", "secrets", "services/specs", "serviceaccounts", "deployments", "networkpolicies"}, c)
 	ctl := c.newControllerSeenBy(seen, 0)
 	ctl.env = append(ctl.env, "TF_CLI_CONFIG_FILE="+mirror, "RECONCILER_INTERVAL="+interval.String())
+	ctl.env = append(ctl.env, "RECONCILER_DRIFT_INTERVAL=10000h") // a check for drift would count as the cost of whatever it falls into
 	return ctl
 }
 

@@ -214,3 +214,19 @@ func (p *Pool) Unwatched() (sites []object.Site) {
 	}
 	return sites
 }
+
+// IsDown reports whether a remote cluster is known not to answer. Listener.ClusterChanged tells when it does again.
+func (p *Pool) IsDown(site object.Site) (down bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, conn := range p.connections {
+		if conn.site != site {
+			continue
+		}
+		if conn.connected() == nil || conn.isUp() {
+			return false
+		}
+		down = true
+	}
+	return down
+}

@@ -215,9 +215,11 @@ func withoutSecrets(err error, secrets ...*unstructured.Unstructured) error {
 // Save writes an object that holds the reconciler's own state. It creates u if u has no resource version,
 // and otherwise updates that version. It fails with target.ErrChanged if another writer was first.
 func (wr *writer) Save(ctx context.Context, u *unstructured.Unstructured) error {
-	send := updateRequest(u, false)
-	if u.GetResourceVersion() == "" {
-		send = createRequest(u, false)
+	send := createRequest(u, false)
+	if u.GetResourceVersion() != "" {
+		// One empty entry makes the API server stop tracking who owns each field, which saves it work on every later write.
+		u.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
+		send = updateRequest(u, false)
 	}
 	err := wr.write(ctx, u, "", send)
 	switch {
