@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/base/digest"
+	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
@@ -22,7 +23,7 @@ type appCache struct {
 
 	mu      sync.Mutex
 	render  string // the digest of the render that was last compared
-	entries map[hash]cacheEntry
+	entries map[tags.Tag]cacheEntry
 }
 
 // compareSettings is everything that a comparison depends on, besides its two objects.
@@ -75,9 +76,9 @@ func (c *Cache) forApp(f *fleet.Fleet, app *fleet.App, as string) *appCache {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.render != app.Digest {
-		kept := make(map[hash]cacheEntry, app.Objects.Len())
+		kept := make(map[tags.Tag]cacheEntry, app.Objects.Len())
 		for _, ref := range app.Index().Refs {
-			key := hashOf(ref.Key)
+			key := ref.Tag("")
 			if entry, found := a.entries[key]; found {
 				kept[key] = entry
 			}
@@ -90,14 +91,14 @@ func (c *Cache) forApp(f *fleet.Fleet, app *fleet.App, as string) *appCache {
 func (a *appCache) get(key object.Key) (cacheEntry, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	entry, found := a.entries[hashOf(key)]
+	entry, found := a.entries[key.Tag("")]
 	return entry, found
 }
 
 func (a *appCache) put(key object.Key, entry cacheEntry) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.entries[hashOf(key)] = entry
+	a.entries[key.Tag("")] = entry
 }
 
 // Wrote notes in the cache that an object which was just written is in sync, so that the next plan needs no dry run for it.

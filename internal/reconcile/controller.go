@@ -10,12 +10,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/reconciler/reconciler/internal/backend/kube"
 	"github.com/reconciler/reconciler/internal/backend/store"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/reconcile/scheduler"
 )
+
+// maxDeferred limits the syncs whose results wait to be recorded. Each keeps its plan in memory, and still shows as running.
+const maxDeferred = 1024
 
 // Controller keeps a root's applications in sync. Its refresher turns each new revision into
 // a Snapshot, and its scheduler reconciles the applications that a commit or a watch event affects.
@@ -29,6 +34,7 @@ type Controller struct {
 	log         *slog.Logger
 	scheduler   *scheduler.Scheduler
 	broadcaster broadcaster
+	deferred    *semaphore.Weighted
 	counters    struct{ refreshes, reconciliations, syncs, heals, failures atomic.Int64 }
 
 	// snapshot is nil until the root has been loaded. Only the refresher stores it.
@@ -71,7 +77,7 @@ var ErrNotReady = errors.New("the root has not been read yet; if that lasts, the
 // NewController returns a controller for a root. source must have a Poll interval above zero.
 func (e *Engine) NewController(source *RootSource, request Request, log *slog.Logger) *Controller {
 	c := &Controller{
-		engine: e, source: source, request: request, log: log,
+		engine: e, source: source, request: request, log: log, deferred: semaphore.NewWeighted(maxDeferred),
 		invalidated: make(chan struct{}, 1), fetchRequests: make(chan chan struct{}), apps: map[string]*appState{},
 	}
 	c.replicas.Store(new([]string))

@@ -63,19 +63,20 @@ func (s *syncer) sync(ctx context.Context, plan *diff.App, release func()) Outco
 		return err
 	})
 	o.unfinished = run.Unfinished()
-	if outcome.Err != nil || !s.mayDeferFinish(plan) {
+	if outcome.Err != nil || !s.mayDeferFinish(plan) || !s.deferred.TryAcquire(1) {
 		return o.end(ctx, outcome)
 	}
 	diff.DropObjects(plan.Steps)
 	diff.DropObjects(outcome.Done)
 	return Outcome{Plan: plan, finish: func(ctx context.Context) Outcome {
+		defer s.deferred.Release(1)
 		return recovering(func() Outcome { return o.end(ctx, outcome) })
 	}}
 }
 
 // mayDeferFinish reports whether recording this sync's result can be queued behind other syncs, because nothing is waiting for it.
 func (s *syncer) mayDeferFinish(plan *diff.App) bool {
-	return s.deferFinish && plan.Lifecycle == diff.Declared && plan.Held() == nil && !s.fleet.Awaited(plan.Name) &&
+	return s.deferred != nil && plan.Lifecycle == diff.Declared && plan.Held() == nil && !s.fleet.Awaited(plan.Name) &&
 		autoRollback{s}.timeout(plan.Application) == 0 && !slices.ContainsFunc(plan.Steps, func(step diff.Step) bool { return step.Traits().External })
 }
 

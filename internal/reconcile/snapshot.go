@@ -47,7 +47,7 @@ func (c *Controller) newSnapshot(f *fleet.Fleet, fetched generation) *Snapshot {
 	}
 	s.syncer.checkSource = s.checkSource
 	s.syncer.busy = c.scheduler.Busy
-	s.syncer.deferFinish = true
+	s.syncer.deferred = c.deferred
 	return s
 }
 

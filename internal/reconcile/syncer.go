@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/reconciler/reconciler/internal/backend/router"
 	"github.com/reconciler/reconciler/internal/backend/store"
 	"github.com/reconciler/reconciler/internal/base/crash"
@@ -54,8 +56,9 @@ type syncer struct {
 	checkSource sourceCheck
 	// busy reports whether an application is syncing, or about to.
 	busy func(app string) bool
-	// deferFinish lets a sync return before its result is recorded, so that this last write can queue behind other syncs. See Outcome.finish.
-	deferFinish bool
+	// deferred, if set, lets a sync return before its result is recorded, so that this last write can queue behind other syncs.
+	// It limits how many do so at a time. See Outcome.finish.
+	deferred *semaphore.Weighted
 }
 
 // pacing holds the callbacks with which the caller delays a sync, and gets its worker back during a long wait.

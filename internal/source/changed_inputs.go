@@ -18,7 +18,7 @@ func Listing(repo, dir string) tags.Tag { return fileOp{opList, dir}.tag(repo) }
 // Tags returns the tags of the commits that may change the inputs. repo is the Repo of the snapshot that they were read in.
 func (in Inputs) Tags(repo string) []tags.Tag {
 	all := make([]tags.Tag, 0, len(in))
-	for _, i := range in {
+	for i := range in.all() {
 		switch {
 		case !i.direct:
 			all = append(all, AnyChange(repo))
@@ -32,14 +32,7 @@ func (in Inputs) Tags(repo string) []tags.Tag {
 }
 
 // IsDirect reports whether the inputs depend on the commit's own tree alone: no read has failed, or gone through a submodule or a link.
-func (in Inputs) IsDirect() bool {
-	for _, i := range in {
-		if !i.direct {
-			return false
-		}
-	}
-	return true
-}
+func (in Inputs) IsDirect() bool { return !in.contains(func(i input) bool { return !i.direct }) }
 
 // ChangedSince returns the tags of the inputs that differ in an earlier snapshot of the same repository.
 // known is false if the two cannot be compared, as for a folder on disk.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"unique"
 )
 
 // maxListedEntries bounds the entries that one view lists, since a few crafted Git trees can
@@ -159,9 +160,12 @@ func (s *Snapshot) computeFingerprint(op fileOp) (string, error) {
 func (v *View) Inputs() Inputs {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	inputs := slices.AppendSeq(make(Inputs, 0, len(v.inputs)), maps.Values(v.inputs))
-	slices.SortFunc(inputs, func(a, b input) int {
+	sorted := slices.SortedFunc(maps.Values(v.inputs), func(a, b input) int {
 		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind))
 	})
+	inputs := make(Inputs, len(sorted))
+	for n, i := range sorted {
+		inputs[n] = unique.Make(i)
+	}
 	return inputs
 }

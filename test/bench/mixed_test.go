@@ -67,7 +67,7 @@ func measureMixed(b *testing.B, n int, t table, report func(figure)) {
 	}), false)
 	reportCost("Commit to one declaration", ctl.edits(func(round int) map[string]string {
 		return mixedDeclaration(plainApp, ctl.url, fmt.Sprintf(`, kustomize: {images: ["registry.example/web:2.%d"]}`, round))
-	}), false)
+	}), true) // it takes a full load
 	reportReaction("An idle poll", ctl.reactTo(func() { time.Sleep(*interval) }))
 	reportReaction("An unrelated Secret", ctl.secretChanges())
 	ctl.profile("removal", ctl.perApplication(10*time.Millisecond))

@@ -45,7 +45,7 @@ func (r *replicaSet) measureFirstSync(t table, floor cost) {
 		for _, ctl := range r.replicas {
 			ctl.start()
 		}
-		r.replicas[0].profile("first", r.perApplication(12*time.Millisecond))
+		r.replicas[0].profile("first", r.perApplication(8*time.Millisecond))
 	})
 	t.beside("First sync, until the objects are live", live, "floor", floor.took)
 	t.beside("First sync, until the state is written", whole.took, "floor", floor.took)
@@ -68,7 +68,7 @@ func (r *replicaSet) one(clusters []int) time.Duration {
 
 func (r *replicaSet) measureFleetWide(t table, floor cost) {
 	r.commit(firstApps(appsPerCluster, r.clusters()...))
-	r.replicas[0].profile("all", r.perApplication(12*time.Millisecond))
+	r.replicas[0].profile("all", r.perApplication(8*time.Millisecond))
 	live, whole := r.landAll(func() { notify(r.replicas) })
 	t.beside("Fleet-wide commit, until the objects are live", live, "floor", floor.took)
 	t.ratio("Fleet-wide commit, until the state is written", whole.took, "floor", floor.took, 2)

@@ -12,8 +12,8 @@ import (
 const (
 	// minRoom is the heap size up to which the default is kept. It is also the room that any larger heap gets at least.
 	minRoom = 64 << 20
-	// minPercent limits the cost: the collector then runs two and a half times as often as by default.
-	minPercent = 40
+	// minPercent limits the cost: the collector then runs twice as often as by default.
+	minPercent = 50
 )
 
 // Run adjusts the collector to the heap until ctx ends.

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"iter"
 	"path"
 	"reflect"
 	"slices"
@@ -186,16 +187,33 @@ func checkField(label string, key, value *yaml.Node, parent reflect.Type) findin
 		return checkType(label, value, key.Value, parent.Elem())
 	}
 	var names []string
-	for _, field := range reflect.VisibleFields(parent) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" {
-			continue
-		}
+	for name, want := range jsonFields(parent) {
 		if strings.EqualFold(name, key.Value) {
-			return checkType(label, value, key.Value, field.Type)
+			return checkType(label, value, key.Value, want)
 		}
 		names = append(names, name)
 	}
 	fix := finding.Suggest(key.Value, names, "remove it, or check the indentation")
 	return finding.List{errorAt(label, key, fix, "unknown field %q", key.Value)}
+}
+
+// jsonFields yields the JSON names and the types of a struct's fields, those of embedded structs included.
+// reflect.VisibleFields would build them all for each key of each kustomization.
+func jsonFields(parent reflect.Type) iter.Seq2[string, reflect.Type] {
+	return func(yield func(string, reflect.Type) bool) {
+		for field := range parent.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name != "" && !yield(name, field.Type) {
+				return
+			}
+			if !field.Anonymous || field.Type.Kind() != reflect.Struct {
+				continue
+			}
+			for name, inner := range jsonFields(field.Type) {
+				if !yield(name, inner) {
+					return
+				}
+			}
+		}
+	}
 }
