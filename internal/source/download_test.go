@@ -217,7 +217,7 @@ func TestAFetchRecoversFromWhatAKillLeaves(t *testing.T) {
 	for name, leave := range map[string]func(pack, ref string) error{
 		"a pack without its ref":    func(_, ref string) error { return os.Remove(ref) },
 		"a half-written ref":        func(_, ref string) error { return os.Truncate(ref, 0) },
-		"an index without its pack": func(pack, ref string) error { return os.Rename(pack, filepath.Dir(pack)+"/tmp_pack_1") },
+		"an index without its pack": func(pack, _ string) error { return os.Rename(pack, filepath.Dir(pack)+"/tmp_pack_1") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newShallowCase(t, overHTTP)

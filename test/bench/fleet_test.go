@@ -22,7 +22,7 @@ func BenchmarkFleet(b *testing.B) {
 	t.cpu("the base", ours.base.cpu, floor.base.cpu)
 	one := ctl.one()
 	t.ratio("Commit to one overlay", one, "script", script.one, 0.15)
-	t.beside("  the same", one, "floor", floor.one)
+	t.besideFloor("  the same", one, floor.one)
 	t.ratio("A hand edit healed", ctl.heal(), "script, one overlay", script.one, 1.0/8)
 	ctl.noteOvertaking(t)
 	ctl.previews(t, script.one)

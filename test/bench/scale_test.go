@@ -47,8 +47,8 @@ func (r *replicaSet) measureFirstSync(t table, floor cost) {
 		}
 		r.replicas[0].profile("first", r.perApplication(8*time.Millisecond))
 	})
-	t.beside("First sync, until the objects are live", live, "floor", floor.took)
-	t.beside("First sync, until the state is written", whole.took, "floor", floor.took)
+	t.besideFloor("First sync, until the objects are live", live, floor.took)
+	t.besideFloor("First sync, until the state is written", whole.took, floor.took)
 	t.cpu("the first sync", whole.cpu, floor.cpu)
 	t.note("Peak memory of a replica, so far", "%s", amount(r.peak(), "MiB"))
 	if i := slices.IndexFunc(r.proxies, func(p *proxy) bool { return !p.used.Load() }); i >= 0 {
@@ -70,7 +70,7 @@ func (r *replicaSet) measureFleetWide(t table, floor cost) {
 	r.commit(firstApps(appsPerCluster, r.clusters()...))
 	r.replicas[0].profile("all", r.perApplication(8*time.Millisecond))
 	live, whole := r.landAll(func() { notify(r.replicas) })
-	t.beside("Fleet-wide commit, until the objects are live", live, "floor", floor.took)
+	t.besideFloor("Fleet-wide commit, until the objects are live", live, floor.took)
 	t.ratio("Fleet-wide commit, until the state is written", whole.took, "floor", floor.took, 2)
 	t.cpu("that commit", whole.cpu, floor.cpu)
 }

@@ -8,11 +8,11 @@ import (
 )
 
 // table prints figures beside their targets. Each row is printed at once, since a run is long and may fail later.
-type table struct{}
+type table struct{ title string }
 
 func newTable(title string) table {
-	t := table{}
-	fmt.Printf("\n%s\n", title)
+	t := table{title}
+	fmt.Printf("\n%s\n", t.title)
 	t.row("", "ours", "beside", "ratio", "target", "")
 	return t
 }
@@ -59,9 +59,9 @@ func (t table) compare(what string, ours float64, rival string, theirs float64, 
 	t.row(what, amount(ours, unit), rival+" "+amount(theirs, unit), quotient(ours, theirs), "<= "+amount(most, "x"), verdict(ours, most*theirs))
 }
 
-// beside has no target.
-func (t table) beside(what string, ours time.Duration, rival string, theirs time.Duration) {
-	t.row(what, seconds(ours), rival+" "+seconds(theirs), quotient(ours.Seconds(), theirs.Seconds()), "", "")
+// besideFloor has no target.
+func (t table) besideFloor(what string, ours, floor time.Duration) {
+	t.row(what, seconds(ours), "floor "+seconds(floor), quotient(ours.Seconds(), floor.Seconds()), "", "")
 }
 
 // limit has a target for the figure itself.
@@ -83,6 +83,6 @@ func (t table) cpu(during string, ours, floor usage) {
 	t.note("CPU in "+during+": controller and workers", "%s", seconds(ours.ours()))
 	t.note("  the controller", "%s", seconds(ours.controller))
 	t.note("  its workers", "%s", seconds(ours.workers))
-	t.beside("  kube-apiserver", ours.server, "floor", floor.server)
-	t.beside("  the benchmark: etcd, observer, the floor's client", ours.harness, "floor", floor.harness)
+	t.besideFloor("  kube-apiserver", ours.server, floor.server)
+	t.besideFloor("  the benchmark: etcd, observer, the floor's client", ours.harness, floor.harness)
 }
