@@ -121,7 +121,7 @@ func (c *checker) checkApp(ctx context.Context, f *Fleet, pending *pendingTracke
 		key.kinds += described.digest
 	}
 	copied := *app // a slow check keeps running while the load modifies app
-	result, err := c.results.Get(ctx, key, pending.policyFor(app), func(ctx context.Context) *checkResult {
+	result, err := c.results.Get(ctx, key, pending.policyFor(app).FollowUp(), func(ctx context.Context) *checkResult {
 		result := c.checkObjects(ctx, f, &copied, cluster)
 		result.key = key
 		return result

@@ -110,7 +110,7 @@ func evaluateConstraint(ctx context.Context, pending *pendingTracker, app *App, 
 	if objects.Len() == 0 {
 		return
 	}
-	findings, err := verdicts.Get(ctx, verdictKey{c, app.checked}, pending.policyFor(app), func(ctx context.Context) (findings finding.List) {
+	findings, err := verdicts.Get(ctx, verdictKey{c, app.checked}, pending.policyFor(app).FollowUp(), func(ctx context.Context) (findings finding.List) {
 		for _, o := range objects.All() {
 			if c.Selects(o) {
 				findings = append(findings, c.Check(ctx, o)...)

@@ -211,7 +211,7 @@ func (r *renderer) renderApp(ctx context.Context, app *App, policy background.Po
 	if slices.ContainsFunc(all, func(s sourceRender) bool { return !s.reached }) {
 		return nil, all, nil
 	}
-	rendered, err := r.combine(ctx, policy, app.Site.Cluster == "", parts...)
+	rendered, err := r.combine(ctx, policy.FollowUp(), app.Site.Cluster == "", parts...)
 	return rendered, all, err
 }
 

@@ -191,7 +191,11 @@ func (c *Controller) report(s *Snapshot, name string, o Outcome, last, now summa
 	case o.Synced && !o.Paused:
 		c.counters.syncs.Add(1)
 		c.emitSync(s.Fleet, o)
-		log.Info("synced", "revision", o.Plan.Commit.Short(), "steps", len(o.Done))
+		commit := o.Plan.Commit
+		if o.Plan.Resumes { // the history names the commit at which the sync began
+			commit = o.Plan.Record.Operation.Commit
+		}
+		log.Info("synced", "revision", commit.Short(), "steps", len(o.Done))
 	case now.err != "" && now.err != last.err:
 		log.Error("cannot sync", "error", now.err)
 	}

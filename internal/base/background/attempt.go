@@ -29,7 +29,7 @@ func (a *attempt) acquire(ctx context.Context) bool {
 	a.mu.Lock()
 	slow := a.isSlow
 	a.mu.Unlock()
-	granted := a.scheduler.acquire(ctx, a.policy.Owner, slow)
+	granted := a.scheduler.acquire(ctx, a.policy, slow)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.slot = granted

@@ -153,3 +153,14 @@ func TestAPanicIsTheErrorOfItsTask(t *testing.T) {
 		}
 	})
 }
+
+func TestAFollowUpGoesBeforeItsProjectsQueue(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		const takes = 100 * time.Millisecond
+		for range 8 {
+			m.start("a", takes)
+		}
+		policy := background.Policy{Owner: "a"}.FollowUp()
+		m.expect(background.Start(m.Context(), m.scheduler, policy, m.work(takes)), policy, nil, 2*takes)
+	})
+}

@@ -50,8 +50,8 @@ func NewScheduler(cores int, changed func()) *Scheduler {
 }
 
 // acquire waits for a fast or a slow slot. It returns nil if ctx ends first.
-func (s *Scheduler) acquire(ctx context.Context, name string, slow bool) *slot {
-	sl := s.enqueue(name, slow)
+func (s *Scheduler) acquire(ctx context.Context, policy Policy, slow bool) *slot {
+	sl := s.enqueue(policy, slow)
 	select {
 	case <-sl.granted:
 		return sl
@@ -61,19 +61,22 @@ func (s *Scheduler) acquire(ctx context.Context, name string, slow bool) *slot {
 	}
 }
 
-func (s *Scheduler) enqueue(name string, slow bool) *slot {
+func (s *Scheduler) enqueue(policy Policy, slow bool) *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	o := s.owners[name]
+	o := s.owners[policy.Owner]
 	if o == nil {
-		o = &owner{name: name}
-		s.owners[name] = o
+		o = &owner{name: policy.Owner}
+		s.owners[o.name] = o
 		s.order = slices.Insert(s.order, 0, o)
 	}
 	sl := &slot{owner: o, granted: make(chan struct{}), isSlow: slow}
-	if slow {
+	switch {
+	case slow:
 		o.slowQueue = append(o.slowQueue, sl)
-	} else {
+	case policy.ahead:
+		o.fastQueue = slices.Insert(o.fastQueue, 0, sl)
+	default:
 		o.fastQueue = append(o.fastQueue, sl)
 	}
 	s.dispatch()

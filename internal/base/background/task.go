@@ -24,6 +24,15 @@ type Policy struct {
 	Grace time.Duration
 	// Deadline, if set, ends the wait for a task that is not slow itself, but is stuck in a long queue.
 	Deadline time.Time
+	// ahead puts a task at the front of its project's queue.
+	ahead bool
+}
+
+// FollowUp returns the policy for a task that completes the result of another, such as the check of a render.
+// It goes before the project's other tasks. Otherwise no result of a long queue would be complete until all were.
+func (p Policy) FollowUp() Policy {
+	p.ahead = true
+	return p
 }
 
 // Bound returns a context that ends at the Deadline, with the cause ErrPending. It is for waiting on something other than a Task.
