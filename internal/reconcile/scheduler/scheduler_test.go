@@ -217,8 +217,8 @@ func TestABurstOfProgressWakesManyWaitersOnce(t *testing.T) {
 		blocked := func(string, func()) Result { return Result{Blocked: true} }
 		for _, app := range []string{"a", "b"} {
 			h.results[app] = slices.Repeat([]Reconciler{blocked}, 10)
-			h.Add(app)
 		}
+		h.Add("a", "b")
 		time.Sleep(10 * time.Second)
 		for range 5 {
 			h.ReportProgress("elsewhere")
