@@ -134,7 +134,7 @@ func (c *checkout) refs() (refs, error) {
 	if c.sha256 {
 		return nil, errSHA256
 	}
-	stored, err := storedRefs(c.objects.newStorage())
+	stored, err := storedRefs(openStorage(c.objects.dir))
 	known := refs{}
 	for _, ref := range stored {
 		known[ref.Name()] = ref

@@ -84,7 +84,7 @@ func (c *clone) snapshot(ctx context.Context, known refs, revision string) (*Sna
 		if c.objects.isCorrupt() {
 			return nil, errDamaged
 		}
-		if ref == nil && !plumbing.IsHash(revision) && !c.objects.hasHistory() {
+		if ref == nil && !plumbing.IsHash(revision) && !c.objects.refs.hasHistory() {
 			return nil, unknownCommitError(revision) // a match among a few commits may be ambiguous in the history
 		}
 		return findCommit(c.objects, giturl.Canonical(c.remote.url), ref, revision)

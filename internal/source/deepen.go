@@ -23,7 +23,7 @@ func (c *clone) requestsFor(known refs, ref *plumbing.Reference, revision string
 			requests = append(requests, request{refs: []plumbing.ReferenceName{name}, depth: tipOnly})
 		}
 		requests = append(requests, request{commit: hash, depth: tipOnly})
-		if !c.objects.hasHistory() { // otherwise the rest of the history is the smaller fetch
+		if !c.objects.refs.hasHistory() { // otherwise the rest of the history is the smaller fetch
 			branches := slices.DeleteFunc(slices.Clone(all), plumbing.ReferenceName.IsTag)
 			requests = append(requests, request{refs: branches, depth: recentHistory})
 		}

@@ -89,7 +89,7 @@ func (c *clone) withServer(ctx context.Context, entry *diskcache.Entry, into *ob
 	if err := fetch(t, ctx); err != nil {
 		return err
 	}
-	return into.track(tips, t.targets)
+	return into.refs.track(tips, t.targets)
 }
 
 // transfer is one request for objects. It chooses what to tell the server about the clone.
@@ -109,7 +109,7 @@ func (t *transfer) run(ctx context.Context) error {
 	case t.depth == wholeHistory || !t.server.supports(capability.Shallow):
 		return t.history(ctx)
 	case t.depth == tipOnly && len(t.targets) == 1 && t.targets[0].Name() != pinnedRef:
-		if previous, found := t.objects.tip(t.targets[0].Name()); found {
+		if previous, found := t.objects.refs.tip(t.targets[0].Name()); found {
 			return t.increment(ctx, previous)
 		}
 	}
@@ -167,7 +167,7 @@ func (t *transfer) snapshots(ctx context.Context) error {
 
 // nearbyCommits returns the commits of the clone that most likely share files with the targets.
 func (t *transfer) nearbyCommits() ([]plumbing.Hash, error) {
-	others, err := t.objects.allTips()
+	others, err := t.objects.refs.allTips()
 	if err != nil {
 		return nil, errDamaged
 	}
@@ -176,11 +176,11 @@ func (t *transfer) nearbyCommits() ([]plumbing.Hash, error) {
 		if ref == nil {
 			continue
 		}
-		if hash, found := t.objects.tip(ref.Name()); found {
+		if hash, found := t.objects.refs.tip(ref.Name()); found {
 			own = append(own, hash)
 		}
 	}
-	if pinned, found := t.objects.tip(pinnedRef); found {
+	if pinned, found := t.objects.refs.tip(pinnedRef); found {
 		others = append(others, pinned)
 	}
 	// After a force push, the server may know only an ancestor of the previous tip.
@@ -193,7 +193,7 @@ func (t *transfer) nearbyCommits() ([]plumbing.Hash, error) {
 
 // history fetches the whole history of the targets. It offers only commits whose whole history is in the clone.
 func (t *transfer) history(ctx context.Context) error {
-	whole, err := t.objects.wholeHistories()
+	whole, err := t.objects.refs.wholeHistories()
 	if err != nil {
 		return errDamaged
 	}
@@ -204,7 +204,7 @@ func (t *transfer) history(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.objects.track(histories, t.targets)
+	return t.objects.refs.track(histories, t.targets)
 }
 
 // fetch is for a negotiation that says nothing untrue. If the pack still needs a missing object, the clone has lost it.

@@ -38,7 +38,7 @@ func (s *Session) MergeBase(ctx context.Context, revision string) (*Snapshot, er
 		}
 		return err
 	})
-	if shallow, _ := o.newStorage().Shallow(); err != nil && len(shallow) > 0 {
+	if shallow, _ := openStorage(o.dir).Shallow(); err != nil && len(shallow) > 0 {
 		return nil, fmt.Errorf("this clone is too shallow to find the merge base with %s; run: git fetch --unshallow origin", revision)
 	} else if err != nil {
 		return nil, fmt.Errorf("--base %s: %w", revision, err)
@@ -86,7 +86,7 @@ func (s *Session) openBaseRevision(ctx context.Context, name string) (*Snapshot,
 	if !commitPattern.MatchString(name) {
 		fetch = branch + ":refs/remotes/origin/" + branch
 	}
-	if shallow, _ := c.objects.newStorage().Shallow(); len(shallow) > 0 {
+	if shallow, _ := openStorage(c.objects.dir).Shallow(); len(shallow) > 0 {
 		return nil, fmt.Errorf("this shallow clone has no %s; run: git fetch --unshallow origin %s", name, fetch)
 	} else if len(c.remotes) > 0 {
 		return nil, fmt.Errorf("--base: %w; if only the remote has it, run: git fetch origin %s", err, fetch)

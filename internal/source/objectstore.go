@@ -33,6 +33,7 @@ const (
 type objectStore struct {
 	dir        billy.Filesystem
 	packs      *gitpack.Store
+	refs       trackedRefs
 	trees      *recent[[]Entry]  // folder listings by Git hash, so that commits share their unchanged folders
 	nonLFS     *recent[struct{}] // the hashes of files that are known not to be LFS pointers
 	smallFiles *recent[[]byte]   // recently read small files, such as a kustomize base that many overlays read
@@ -50,12 +51,13 @@ func newObjects(dir billy.Filesystem, common string) *objectStore {
 	const bytesPerEntry = 64 // with a short name
 	o := &objectStore{
 		dir:        dir,
+		refs:       trackedRefs{dir},
 		packs:      gitpack.NewStore(common),
 		trees:      newRecent(treesBudget, func(entries []Entry) int { return len(entries) * bytesPerEntry }),
 		nonLFS:     newRecent(nonLFSBudget, func(struct{}) int { return 0 }),
 		smallFiles: newRecent(smallFilesBudget, func(content []byte) int { return len(content) }),
 	}
-	o.unpacked = o.newStorage()
+	o.unpacked = openStorage(o.dir)
 	return o
 }
 
@@ -65,10 +67,10 @@ func newCloneObjects(dir string) *objectStore {
 	return o
 }
 
-// newStorage opens the Git directory with go-git. That is cheap as long as only refs are read.
-func (o *objectStore) newStorage() *filesystem.Storage {
+// openStorage opens a Git directory with go-git. That is cheap as long as only refs are read.
+func openStorage(dir billy.Filesystem) *filesystem.Storage {
 	// A clone made with --shared or --reference borrows objects from another repository, which it names by an absolute path.
-	return filesystem.NewStorageWithOptions(o.dir, cache.NewObjectLRU(4*cache.MiByte), filesystem.Options{AlternatesFS: osfs.New("/")})
+	return filesystem.NewStorageWithOptions(dir, cache.NewObjectLRU(4*cache.MiByte), filesystem.Options{AlternatesFS: osfs.New("/")})
 }
 
 // withUnpacked calls read with the store's lock held.
@@ -78,7 +80,7 @@ func withUnpacked[T any](o *objectStore, read func(*filesystem.Storage) (T, erro
 	defer o.mu.Unlock()
 	value, err := read(o.unpacked)
 	if err != nil {
-		o.unpacked = o.newStorage()
+		o.unpacked = openStorage(o.dir)
 		value, err = read(o.unpacked)
 	}
 	return value, err
@@ -215,7 +217,7 @@ func (o *objectStore) withPrefix(prefix string) ([]plumbing.Hash, error) {
 		return o.packs.WithPrefix(prefix)
 	}
 	padded := plumbing.NewHash(prefix[:len(prefix)/2*2])
-	hashes, err := o.newStorage().HashesWithPrefix(padded[:len(prefix)/2])
+	hashes, err := openStorage(o.dir).HashesWithPrefix(padded[:len(prefix)/2])
 	hashes = slices.DeleteFunc(hashes, func(hash plumbing.Hash) bool { return !strings.HasPrefix(hash.String(), prefix) })
 	plumbing.HashesSort(hashes)
 	return slices.Compact(hashes), err

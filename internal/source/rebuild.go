@@ -25,7 +25,7 @@ func (c *clone) isLarge() bool {
 // push that drops the last commit. A large clone can then reclaim the space.
 func (c *clone) trackMovedRef(ctx context.Context, known refs, ref *plumbing.Reference) {
 	hasMoved := func() bool {
-		tracked, found := c.objects.tip(ref.Name())
+		tracked, found := c.objects.refs.tip(ref.Name())
 		return found && tracked != ref.Hash()
 	}
 	if hasMoved() && c.isLarge() {
@@ -47,7 +47,7 @@ func (c *clone) fetchWithinLimit(ctx context.Context, known refs, wanted request
 	} else if err != nil {
 		return err
 	}
-	c.objects.pruneRefs(known)
+	c.objects.refs.pruneRefs(known)
 	if c.addUnreachable(c.objects.unreachableSize(before, wanted.targets(known)[0].Hash())) >= c.rebuildThreshold() {
 		_ = c.objects.dir.Remove(unreachableSizeFile) // reset the count, so that a failing rebuild is not retried at each fetch
 		_ = c.rebuild(ctx, known, wanted)             // the clone is still valid if this fails
@@ -77,7 +77,7 @@ func (c *clone) rebuild(ctx context.Context, known refs, wanted request) error {
 	defer next.Discard()
 	tracked := request{depth: tipOnly}
 	for name := range known {
-		if _, found := c.objects.tip(name); found {
+		if _, found := c.objects.refs.tip(name); found {
 			tracked.refs = append(tracked.refs, name)
 		}
 	}
@@ -87,5 +87,5 @@ func (c *clone) rebuild(ctx context.Context, known refs, wanted request) error {
 			return err
 		}
 	}
-	return c.objects.packs.Replace(fresh.packs, func() error { return c.objects.replaceRefs(fresh) })
+	return c.objects.packs.Replace(fresh.packs, func() error { return c.objects.refs.replaceRefs(fresh.refs) })
 }

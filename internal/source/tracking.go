@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 
 	"github.com/reconciler/reconciler/internal/base/digest"
 )
@@ -38,9 +40,14 @@ func (n namespace) has(stored *plumbing.Reference) bool {
 	return strings.HasPrefix(stored.Name().String(), string(n))
 }
 
+// trackedRefs is a clone's record of what it has fetched for each ref of the server.
+type trackedRefs struct{ dir billy.Filesystem }
+
+func (t trackedRefs) storage() *filesystem.Storage { return openStorage(t.dir) }
+
 // tip returns the hash last fetched for a ref of the server.
-func (o *objectStore) tip(ref plumbing.ReferenceName) (plumbing.Hash, bool) {
-	storage := o.newStorage()
+func (t trackedRefs) tip(ref plumbing.ReferenceName) (plumbing.Hash, bool) {
+	storage := t.storage()
 	for _, n := range []namespace{tips, histories} {
 		if stored, err := storage.Reference(n.name(ref)); err == nil {
 			return stored.Hash(), true
@@ -50,8 +57,8 @@ func (o *objectStore) tip(ref plumbing.ReferenceName) (plumbing.Hash, bool) {
 }
 
 // allTips returns the hashes last fetched for all refs of the server.
-func (o *objectStore) allTips() ([]plumbing.Hash, error) {
-	stored, err := storedRefs(o.newStorage())
+func (t trackedRefs) allTips() ([]plumbing.Hash, error) {
+	stored, err := storedRefs(t.storage())
 	hasTip := map[string]bool{}
 	for _, ref := range stored {
 		if tips.has(ref) {
@@ -69,8 +76,8 @@ func (o *objectStore) allTips() ([]plumbing.Hash, error) {
 }
 
 // wholeHistories returns the hashes in the namespace histories.
-func (o *objectStore) wholeHistories() (map[plumbing.Hash]bool, error) {
-	stored, err := storedRefs(o.newStorage())
+func (t trackedRefs) wholeHistories() (map[plumbing.Hash]bool, error) {
+	stored, err := storedRefs(t.storage())
 	hashes := map[plumbing.Hash]bool{}
 	for _, ref := range stored {
 		if histories.has(ref) {
@@ -81,14 +88,14 @@ func (o *objectStore) wholeHistories() (map[plumbing.Hash]bool, error) {
 }
 
 // hasHistory reports whether the clone has the whole history of any ref.
-func (o *objectStore) hasHistory() bool {
-	names, _ := os.ReadDir(filepath.Join(o.dir.Root(), string(histories))) // after an error, the history is fetched
+func (t trackedRefs) hasHistory() bool {
+	names, _ := os.ReadDir(filepath.Join(t.dir.Root(), string(histories))) // after an error, the history is fetched
 	return len(names) > 0
 }
 
 // track stores refs of the server in a namespace.
-func (o *objectStore) track(n namespace, refs []*plumbing.Reference) error {
-	storage := o.newStorage()
+func (t trackedRefs) track(n namespace, refs []*plumbing.Reference) error {
+	storage := t.storage()
 	for _, ref := range refs {
 		if stored, err := storage.Reference(n.name(ref.Name())); err == nil && stored.Hash() == ref.Hash() {
 			continue
@@ -101,17 +108,17 @@ func (o *objectStore) track(n namespace, refs []*plumbing.Reference) error {
 }
 
 // pruneRefs removes the refs that the server no longer has.
-func (o *objectStore) pruneRefs(known refs) {
+func (t trackedRefs) pruneRefs(known refs) {
 	exists := map[plumbing.ReferenceName]bool{tips.name(pinnedRef): true}
 	for name := range known {
 		exists[tips.name(name)] = true
 		exists[histories.name(name)] = true
 	}
-	_ = o.removeRefsExcept(exists) // a leftover ref only delays freeing disk space
+	_ = t.removeRefsExcept(exists) // a leftover ref only delays freeing disk space
 }
 
-func (o *objectStore) removeRefsExcept(keep map[plumbing.ReferenceName]bool) error {
-	storage := o.newStorage()
+func (t trackedRefs) removeRefsExcept(keep map[plumbing.ReferenceName]bool) error {
+	storage := t.storage()
 	stored, err := storedRefs(storage)
 	for _, ref := range stored {
 		if !keep[ref.Name()] {
@@ -122,12 +129,12 @@ func (o *objectStore) removeRefsExcept(keep map[plumbing.ReferenceName]bool) err
 }
 
 // replaceRefs gives the clone exactly the refs of another.
-func (o *objectStore) replaceRefs(with *objectStore) error {
-	fresh, err := storedRefs(with.newStorage())
+func (t trackedRefs) replaceRefs(with trackedRefs) error {
+	fresh, err := storedRefs(with.storage())
 	if err != nil {
 		return err
 	}
-	storage := o.newStorage()
+	storage := t.storage()
 	keep := map[plumbing.ReferenceName]bool{}
 	for _, ref := range fresh {
 		if err := storage.SetReference(ref); err != nil {
@@ -135,5 +142,5 @@ func (o *objectStore) replaceRefs(with *objectStore) error {
 		}
 		keep[ref.Name()] = true
 	}
-	return o.removeRefsExcept(keep)
+	return t.removeRefsExcept(keep)
 }

@@ -11,7 +11,7 @@ import (
 
 // tipCommits returns the commits that a clone's refs point to.
 func (o *objectStore) tipCommits() []plumbing.Hash {
-	hashes, _ := o.allTips() // an error here only delays freeing disk space
+	hashes, _ := o.refs.allTips() // an error here only delays freeing disk space
 	return o.recentCommits(hashes, 1)
 }
 
