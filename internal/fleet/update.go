@@ -50,7 +50,7 @@ func (l *Loader) update(ctx context.Context, in inputs) *Fleet {
 	next := *last
 	next.Commit, next.queued = in.root.Commit, queued
 	rebuilt, possible := l.rebuild(ctx, &next, due, r)
-	// The old questions come last: asking one keeps its watch alive, although a full load may no longer need it.
+	// Check clusters and servers last. That reads what the last fleet needed, and so keeps watches open that a full load might drop.
 	if !possible || !r.outside.isUnchanged(ctx) {
 		return nil
 	}

@@ -121,7 +121,7 @@ func (c *Controller) conclude(ctx context.Context, s *Snapshot, name string, app
 	changed := now != app.last
 	app.last = now
 	if p := outcome.Plan; outcome.Err != nil && p != nil && p.Lifecycle == diff.Declared && c.engine.pool.IsDown(p.Application.Site) {
-		// The cluster's return queues its applications. Retrying them meanwhile would only slow the other clusters.
+		// The application is queued again when its cluster answers. Retrying them meanwhile would only slow the other clusters.
 		return scheduler.Result{Progress: changed || outcome.Synced, Recheck: scheduler.Reloaded}
 	}
 	next := app.backoff.requeueAt(outcome, c.engine.Now())

@@ -33,7 +33,8 @@ type cacheEntry struct {
 // minCompressed is the number of cached objects from which a dictionary saves more memory than it takes.
 const minCompressed = 128
 
-// compressor compresses the objects of one watch against one of them. Objects of one kind share most of their text, such as managedFields.
+// compressor uses the JSON of one cached object as the dictionary for the others of its watch.
+// That works well because objects of one kind share most of their text, such as managedFields.
 type compressor struct{ dictionary *s2.Dict }
 
 // newCacheEntry caches an object. text is its JSON, or nil if the caller has none. The caller must hold the watch's lock.
