@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Variable is set when this binary is started only to confine and then run another program. main must then call Enter and nothing else.
+	// Variable is set when this binary is started only to confine and then run another program.
 	Variable = "RECONCILER_JAIL"
 	// passedPrefix is put before the names of the program's environment variables,
 	// so that they cannot affect the launcher, which starts unconfined. The launcher removes the prefix again.
@@ -92,8 +92,17 @@ func unwrap(environ []string) []string {
 	return own
 }
 
-// Enter confines this process, and then replaces it with the program. encoded is the value of Variable. Enter returns only on failure.
-func Enter(encoded string, args []string) error {
+// init does the launcher's work, so main is never reached in a launcher. Go runs it
+// before most other packages are initialised, which would take ten times as long.
+func init() {
+	if encoded := os.Getenv(Variable); encoded != "" {
+		fmt.Fprintln(os.Stderr, launch(encoded, os.Args[1:]))
+		os.Exit(2)
+	}
+}
+
+// launch confines this process, and then replaces it with the program. encoded is the value of Variable. It returns only on failure.
+func launch(encoded string, args []string) error {
 	var spec launchSpec
 	if err := json.Unmarshal([]byte(encoded), &spec); err != nil {
 		return fmt.Errorf("%s is not for users to set: %w", Variable, err)

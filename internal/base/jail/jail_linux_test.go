@@ -11,14 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestMain(m *testing.M) {
-	if order := os.Getenv(Variable); order != "" {
-		fmt.Println(Enter(order, os.Args[1:]))
-		os.Exit(2)
-	}
-	m.Run()
-}
-
 func shell(t *testing.T, env map[string]string, script string) string {
 	t.Helper()
 	if err := Available(); err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reconciler/reconciler/internal/base/isolate"
-	"github.com/reconciler/reconciler/internal/base/jail"
 	"github.com/reconciler/reconciler/internal/base/version"
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/frontend/report"
@@ -47,10 +46,6 @@ func (e exitCode) Error() string { return fmt.Sprintf("exit status %d", int(e)) 
 
 // Main runs a command, and returns its exit status.
 func Main(ctx context.Context, p Process) int {
-	if spec := p.Getenv(jail.Variable); spec != "" {
-		fmt.Fprintln(p.Stderr, jail.Enter(spec, p.Args))
-		return int(exitError)
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	logrus.SetOutput(io.Discard) // Argo CD's notifications engine logs its settings there
