@@ -62,7 +62,7 @@ func (d lostStateDetector) wasApplied(ctx context.Context, steps []Step) bool {
 		return true
 	}
 	// Every declared object may be new, while objects of an earlier commit are still live.
-	if d.hasLostRecord(ctx, d.index.owner(d.name)) && d.clusterHasLostState(ctx) && slices.ContainsFunc(d.listCluster(ctx), d.owns) {
+	if d.hasLostRecord(ctx, d.index.owner(d.name)) && d.rootHasLostState(ctx) && slices.ContainsFunc(d.listCluster(ctx), d.owns) {
 		return true
 	}
 	if !hasUnannotatedObjects(d.app, steps) {
@@ -78,30 +78,33 @@ func (d lostStateDetector) hasLostRecord(ctx context.Context, owner object.Owner
 	return owner.Root == d.fleet.Identity && d.records.get(ctx, owner.App).IsBlank() && !slices.Contains(d.records.ownRoot(ctx).Forgotten, owner.App)
 }
 
-// clusterHasLostState reports whether any application on this cluster seems to have lost its record.
-// It samples a few applications, which costs much less than listing the whole cluster.
-func (d lostStateDetector) clusterHasLostState(ctx context.Context) bool {
-	const maxSamples = 10
-	return d.shared.clusters.Get(d.app.Site, func() bool {
-		stored, samples := d.records.stored(ctx), 0
-		if stored.AnyLost(d.fleet.Identity) {
-			return true
+// rootHasLostState reports whether any application of the root seems to have lost its record.
+// It reads the root's record last, because an application's loss is noted there before that application gets a new record.
+func (d lostStateDetector) rootHasLostState(ctx context.Context) bool {
+	return d.shared.clusters.Get(d.app.Site, func() bool { return d.sampleCluster(ctx) }) || d.records.ownRoot(ctx).LostState
+}
+
+// sampleCluster looks for a lost record in a few objects of the applications that have none, which costs much less than listing the cluster.
+func (d lostStateDetector) sampleCluster(ctx context.Context) bool {
+	const maxApps, maxObjects = 10, 5
+	stored, sampled := d.records.stored(ctx), 0
+	for app := range d.index.with(tags.Of(isOnSite, d.app.Site.Cluster, d.app.Site.Via)) {
+		if record := stored.Summary(d.index.owner(app.Name)); (record != nil && !record.Blank) || app.Objects.Len() == 0 {
+			continue
 		}
-		for app := range d.index.with(tags.Of(isOnSite, d.app.Site.Cluster, d.app.Site.Via)) {
-			if record := stored.Summary(d.index.owner(app.Name)); (record != nil && !record.Blank) || app.Objects.Len() == 0 {
-				continue
-			}
-			if samples == maxSamples {
-				break
-			}
-			samples++
-			live, _ := d.target.Get(ctx, app.Index().Refs[0]) // the sampled application's own plan reports a failed read
+		if sampled == maxApps {
+			break
+		}
+		sampled++
+		refs := app.Index().Refs
+		for _, ref := range refs[:min(len(refs), maxObjects)] {
+			live, _ := d.target.Get(ctx, ref) // the sampled application's own plan reports a failed read
 			if d.hasLostRecord(ctx, ownerOf(live)) {
 				return true
 			}
 		}
-		return false
-	})
+	}
+	return false
 }
 
 // listCluster lists all objects on the application's cluster. It lists the application's namespace separately too,

@@ -101,6 +101,8 @@ type App struct {
 	Footprint, DeclaredIn footprint.Footprint
 	// Lost says that the application's record was lost, and that its changes wait for approval because of that.
 	Lost bool
+	// FoundLoss says that this plan is the one that has noticed the loss, whether or not anything waits because of it.
+	FoundLoss bool
 	// HasUnannotatedObjects says that the application creates something that leaves no tracking annotation in the cluster.
 	HasUnannotatedObjects bool
 	// Suspension is the root's suspension, which an application with no record yet inherits.

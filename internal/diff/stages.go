@@ -74,6 +74,7 @@ func (b *planBuilder) recoverLostState(ctx context.Context) []object.Ref {
 	b.plan.HasUnannotatedObjects = hasUnannotatedObjects(b.app, b.plan.Steps)
 	recovered, lost := detector.detect(ctx, b.plan.Steps)
 	b.plan.Lost = b.record.Lost || lost
+	b.plan.FoundLoss = lost
 	return recovered
 }
 

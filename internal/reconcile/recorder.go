@@ -29,6 +29,12 @@ func (r recorder) owner(plan *diff.App) object.Owner {
 
 // update changes the plan's record. It returns errStaleRecord if another process has started or ended a sync since the plan was made.
 func (r recorder) update(ctx context.Context, plan *diff.App, change func(*state.Record)) (*state.Record, error) {
+	// This comes first, since the new record may end the last sign of the loss that other applications could find.
+	if plan.FoundLoss {
+		if err := r.store.RecordLostState(ctx, r.fleet.Identity); err != nil {
+			return nil, err
+		}
+	}
 	return r.store.Update(ctx, r.owner(plan), func(record *state.Record) error {
 		err := checkTurn(record, plan)
 		if err == nil {

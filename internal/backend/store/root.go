@@ -53,6 +53,15 @@ func (s *Store) RecordForgotten(ctx context.Context, app object.Owner) error {
 	return err
 }
 
+// RecordLostState notes that a root has lost the record of an application. It writes nothing if that is known already.
+func (s *Store) RecordLostState(ctx context.Context, identity string) error {
+	_, err := s.UpdateRoot(ctx, identity, func(r *state.Root) error {
+		r.LostState = true
+		return nil
+	})
+	return err
+}
+
 // maxRuns limits Root.Runs, so that a root's record fits in a ConfigMap.
 const maxRuns = 3000
 

@@ -52,9 +52,6 @@ func summarize(r *Record) *Summary {
 	if r.Parent != "" {
 		s.tags = append(s.tags, tags.Of("parent", r.Parent))
 	}
-	if r.Lost {
-		s.tags = append(s.tags, tags.Of("lost"))
-	}
 	if r.Set != "" {
 		s.tags = append(s.tags, tags.Of("set", r.Set))
 	}
@@ -154,9 +151,6 @@ func (x *Index) find(root string, tag tags.Tag) []string {
 	}
 	return x.roots[root].tags.Names(tag)
 }
-
-// AnyLost reports whether any record of a root is marked as Lost.
-func (x *Index) AnyLost(root string) bool { return len(x.find(root, tags.Of("lost"))) > 0 }
 
 // Children names the applications that a parent declared.
 func (x *Index) Children(parent object.Owner) []string {

@@ -42,6 +42,9 @@ type Root struct {
 	// Forgotten names the applications that have no record, but objects with their tracking annotation: left behind, or imported.
 	// Without this list, such an object would look like a sign that the application's record was lost.
 	Forgotten []string `json:"forgotten,omitempty"`
+	// LostState says that an application's record was once found to be lost. From then on, any application without a record
+	// may have lost it too, even if none of the objects that it declares exists.
+	LostState bool `json:"lostState,omitempty"`
 }
 
 // Reading is a commit, and when a controller first read it.
