@@ -155,8 +155,9 @@ func inInventory(r *state.Record, key object.Key) bool {
 // It reports whether the record must stay marked as lost.
 func holdLostState(steps []Step, lost bool, created state.CreatedList, onlyHooks bool) (stillLost bool) {
 	const remedy = "restore the state's backup, or approve"
+	before := created.ByKey()
 	for i, s := range steps {
-		_, wasCreated := created.Find(s.Key)
+		_, wasCreated := before[s.Key]
 		changes := s.Changes() || (s.Action == Run && onlyHooks)
 		stillLost = stillLost || (lost && changes && (s.Hold == nil || s.Writes()))
 		switch {

@@ -143,6 +143,7 @@ func (t *runTracker) lastCreated(ctx context.Context, key object.Key) (state.Cre
 // listCreated returns the created objects that the record must remember, because the cluster
 // cannot show that they ever existed: SaaS objects, run-once objects, and Jobs that expire.
 func (t *runTracker) listCreated(ctx context.Context, steps []Step) (created state.CreatedList) {
+	before := t.record.Created.ByKey()
 	for i := range steps {
 		s := &steps[i]
 		if s.Origin == nil || s.IsHook() {
@@ -154,7 +155,7 @@ func (t *runTracker) listCreated(ctx context.Context, steps []Step) (created sta
 		if s.Created == nil {
 			continue
 		}
-		last, recorded := t.record.Created.Find(s.Key)
+		last, recorded := before[s.Key]
 		switch {
 		case s.Expires() && s.Action == Unchanged && s.Live != nil:
 			seen := *s.Created

@@ -156,10 +156,8 @@ func treeOf(ctx context.Context, targets *router.Router, record *state.Record) [
 
 // withExpired corrects health for Jobs that were deleted after their TTL: they are not Missing, and one that failed stays Degraded.
 func withExpired(health target.Health, record *state.Record) target.Health {
-	lasts := func(ref object.Ref) bool {
-		created, _ := record.Created.Find(ref.Key)
-		return created.Digest == ""
-	}
+	created := record.Created.ByKey()
+	lasts := func(ref object.Ref) bool { return created[ref.Key].Digest == "" }
 	if health.Status == target.Missing && !slices.ContainsFunc(record.OnCurrentCluster(), lasts) {
 		health = target.Health{Status: target.Healthy}
 	}

@@ -27,6 +27,15 @@ func (l CreatedList) Find(key object.Key) (Created, bool) {
 	return Created{}, false
 }
 
+// ByKey returns the entries by their objects, for a caller that looks up many.
+func (l CreatedList) ByKey() map[object.Key]Created {
+	entries := make(map[object.Key]Created, len(l))
+	for _, created := range l {
+		entries[created.Key] = created
+	}
+	return entries
+}
+
 // With returns the list with an entry added or replaced.
 func (l CreatedList) With(created Created) CreatedList {
 	if i := slices.IndexFunc(l, func(m Created) bool { return m.Key == created.Key }); i >= 0 {
