@@ -42,6 +42,8 @@ func (w *Workspace) startPlugin(ctx context.Context, program string) (*plugin, e
 	}
 	p := &plugin{process: w.command(context.WithoutCancel(ctx), program, nil, access{env: map[string]string{
 		"TF_PLUGIN_MAGIC_COOKIE": pluginCookie, "PLUGIN_PROTOCOL_VERSIONS": "5,6",
+		// Nobody reads a provider's log. By default its SDK writes every step there, which is most of the work in a large plan.
+		"TF_LOG_SDK": "off", "TF_LOG_SDK_PROTO": "off", "TF_LOG_SDK_FRAMEWORK": "off",
 		"PLUGIN_CLIENT_CERT": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own.Certificate[0]})),
 	}})}
 	var stderr firstBytes
