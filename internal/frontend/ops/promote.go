@@ -35,5 +35,9 @@ func (s Service) Promote(ctx context.Context, name, stage string, p Promote) (re
 	if err != nil {
 		return report.Asked{}, err
 	}
-	return report.Asked{Pipeline: found[0].Name, Stage: report.Stage{StageStatus: asked.StageStatus}}, nil
+	roots, _ := s.Engine.Inspector().Roots(ctx) // the request is recorded either way
+	stale := slices.ContainsFunc(roots, func(r reconcile.RootStatus) bool {
+		return r.Identity == found[0].Root && !r.Unknown && len(r.Running) == 0
+	})
+	return report.Asked{Pipeline: found[0].Name, Stage: report.Stage{StageStatus: asked.StageStatus}, Stale: stale}, nil
 }

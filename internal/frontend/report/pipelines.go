@@ -99,8 +99,14 @@ func (s Stage) next() string {
 type Asked struct {
 	Pipeline string `json:"pipeline"`
 	Stage    Stage  `json:"stage"`
+	// Stale says that no controller is running, so the request waits for one.
+	Stale bool `json:"stale,omitempty"`
 }
 
 func (a Asked) write(w *textWriter) {
+	if a.Stale {
+		w.paragraph(yellow, "No controller is running. The next one promotes %s to %s, unless it finds a newer release.", a.Stage.Offer, a.Stage.Name)
+		return
+	}
 	w.paragraph(plain, "The controller now promotes %s to %s. reconciler status shows the outcome.", a.Stage.Offer, a.Stage.Name)
 }

@@ -28,6 +28,9 @@ type Writer struct {
 
 // WriterFor returns the write credentials for a repository. They come only from live Secrets, and no others stand in for them.
 func (s Set) WriterFor(live []*unstructured.Unstructured, project, url string) (Writer, error) {
+	if _, valid := parseAddress(url); !valid {
+		return Writer{}, fmt.Errorf("cannot push to %s; serve the repository over HTTP or SSH, or run the controller on a folder", giturl.Redact(url))
+	}
 	writers, secrets := map[string]Writer{}, Set{trust: s.trust}
 	for _, u := range live {
 		o := object.Object{Unstructured: u, Origin: object.Position{}}
