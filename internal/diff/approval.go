@@ -44,10 +44,7 @@ func (a approver) approve(steps []Step) (result approval) {
 	}
 	result.digest = a.digestOf(held)
 	result.approved = slices.Contains(a.options.Approved, result.digest) || (a.record.Approval != nil && a.record.Approval.Digest == result.digest)
-	command := fmt.Sprintf("reconciler approve %s %s", a.name, result.digest)
-	if a.options.Manual {
-		command = "--approve " + result.digest
-	}
+	command := a.releaseOf(held, result.digest)
 	for _, s := range held {
 		if result.approved {
 			lift(s)
@@ -59,6 +56,17 @@ func (a approver) approve(steps []Step) (result approval) {
 		result.hold = hold.New(hold.Approval, "%s", a.confirmRemoval).ReleasedBy("%s", command)
 	}
 	return result
+}
+
+// releaseOf tells a person how to approve the held steps.
+func (a approver) releaseOf(held []*Step, digest string) string {
+	switch {
+	case slices.ContainsFunc(held, func(s *Step) bool { return s.Forecast != nil && s.Forecast.Untrusted }):
+		return "run this with --trust, for the digest to approve" // a sync plans those steps in full, and so has another digest
+	case a.options.Manual:
+		return "--approve " + digest
+	}
+	return fmt.Sprintf("reconciler approve %s %s", a.name, digest)
 }
 
 // approvedEarlier reports whether a step was approved for an unfinished sync of the same render. Resuming needs no second approval.

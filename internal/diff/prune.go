@@ -102,7 +102,11 @@ func (p pruner) stepFor(ctx context.Context, ref object.Ref, declared []Step) (S
 // decide turns the Keep step of a live object into a deletion, unless there is a reason to keep the object.
 func (p pruner) decide(ctx context.Context, s *Step) {
 	if owner := ownerOf(s.Live); owner.App != p.name && isUnrecorded(ctx, p.records, s.Key, owner) {
-		s.Reason, s.Remains = "application "+owner.App+" has applied it, and has no record of that; declare it again, or delete the object by hand", true
+		s.Remains, s.Stray = true, !p.willRecover(ctx, owner.App, s.Ref)
+		s.Reason = "it belongs to application " + owner.App
+		if s.Stray {
+			s.Reason = "application " + owner.App + " has applied it, and has no record of that; declare it again, or delete the object by hand"
+		}
 		return
 	}
 	s.Reason = p.filters.keepReason(*s)
@@ -141,3 +145,9 @@ func (o *Options) prunes(app *fleet.App, planned string) bool {
 }
 
 func clusterOf(ref object.Ref) string { return cmp.Or(ref.Cluster, api.HomeName) }
+
+// willRecover reports whether an application that has lost its record will find an object again, in its own plan.
+func (p pruner) willRecover(ctx context.Context, name string, ref object.Ref) bool {
+	app := p.fleet.App(name)
+	return app != nil && app.Site == ref.Site() && p.records.get(ctx, name).IsBlank()
+}

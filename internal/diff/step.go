@@ -88,6 +88,8 @@ type Step struct {
 	Moves bool
 	// Remains keeps an object in the inventory although it is not deleted now.
 	Remains bool
+	// Stray marks a kept object that is in no application's Git or record. No sync will ever delete it.
+	Stray bool
 	// Needs lists the objects that must be written before this write can succeed.
 	Needs []Need
 	// Propagation is a deletion's propagation policy.

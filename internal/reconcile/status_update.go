@@ -160,5 +160,10 @@ func warningsOf(plan *diff.App) (warnings []string) {
 			warnings = append(warnings, f.String())
 		}
 	}
+	for _, s := range plan.Steps {
+		if s.Stray {
+			warnings = append(warnings, s.String()+": "+s.Reason)
+		}
+	}
 	return warnings
 }

@@ -122,6 +122,7 @@ func (p *planner) planWithoutTofu(ctx context.Context, t *task) bool {
 	}
 	if t.forecast.Err == nil && t.inputs.deferReason == "" && p.batch.TrustedOnly {
 		deferUntrusted(t, p.listStates)
+		t.forecast.Untrusted = t.inputs.deferReason != ""
 	}
 	switch {
 	case t.forecast.Err != nil:

@@ -64,6 +64,8 @@ type Forecast struct {
 	Cost          *Cost
 	// Deferred says that the object cannot be fully planned yet, because a value that it reads does not exist yet.
 	Deferred bool
+	// Untrusted says that it is deferred because only --trust may plan it.
+	Untrusted bool
 
 	// Awaits lists the objects of the batch that must be applied first.
 	Awaits []object.Ref
