@@ -104,7 +104,7 @@ func (w follower) checkConflict(r *state.Root, starting bool) error {
 	if !r.Followed() || r.Follows.Same(w.follows) || (starting && (w.request.Override || r.Follows.Folder)) {
 		return nil
 	}
-	return &FollowedError{r, "this one would follow " + w.follows.String() + "; stop the other, and pass --override once"}
+	return &FollowedError{r, "this one would follow " + w.follows.String() + "; stop the other if it still runs, and pass --override once"}
 }
 
 // formerIdentity returns the name of another root that was last loaded from this same source, or "".

@@ -77,6 +77,9 @@ func NewRollout(r reconcile.Rollout) *Rollout {
 }
 
 func (r *Rollout) write(w *textWriter) {
+	if len(r.Changes) > 0 {
+		w.paragraph(faint, "What the commit changes in Git. reconciler history shows what was written.")
+	}
 	for _, group := range r.Changes {
 		group.write(w)
 	}

@@ -167,7 +167,8 @@ func lastOperation(r *state.Record) *state.Entry {
 }
 
 func (a *AppStatus) collectFromTree() {
-	resourcetree.Walk(a.Tree, func(n *resourcetree.Node, _ int) {
+	withoutHooks := slices.DeleteFunc(slices.Clone(a.Tree), func(n *resourcetree.Node) bool { return n.Hook })
+	resourcetree.Walk(withoutHooks, func(n *resourcetree.Node, _ int) {
 		a.Images = append(a.Images, n.Images...)
 		a.URLs = append(a.URLs, n.URLs...)
 	})
