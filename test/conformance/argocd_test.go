@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,16 +82,21 @@ func (a *argoCD) call(method, path string, body, into any) error {
 }
 
 // createApplication adds an Application for as long as the test runs. Argo CD checks it against its project, but does not read its source.
-func (a *argoCD) createApplication(t *testing.T, app object) error {
-	err := a.call(http.MethodPost, "/applications?validate=false", app, nil)
+// It takes the project from a cache, which may not have a new one yet.
+func (a *argoCD) createApplication(t *testing.T, app object) (err error) {
+	eventually(t, "the project", func() error {
+		err = a.call(http.MethodPost, "/applications?validate=false", app, nil)
+		if strings.Contains(fmt.Sprint(err), "or the project does not exist") {
+			return err
+		}
+		return nil
+	})
 	t.Cleanup(func() { _ = a.call(http.MethodDelete, "/applications/"+nameOf(app)+"?cascade=false", nil, nil) }) // it may not exist
 	return err
 }
 
-// createProject adds an AppProject, and waits until Argo CD's cache has it.
 func (a *argoCD) createProject(t *testing.T, project object) {
 	must(t, a.call(http.MethodPost, "/projects", object{"project": project}, nil))
-	eventually(t, "the project", func() error { return a.call(http.MethodGet, "/projects/"+nameOf(project)+"/globalprojects", nil, nil) })
 }
 
 func eventually(t *testing.T, what string, check func() error) {
