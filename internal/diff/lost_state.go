@@ -2,6 +2,7 @@ package diff
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,6 +10,7 @@ import (
 	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/model/destination"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -41,11 +43,35 @@ func (d lostStateDetector) detect(ctx context.Context, steps []Step) (recovered 
 	d.report.add(finding.At(object.Position{}, "it was applied before, but has no record in namespace %s", d.records.store.Namespace()).
 		WithFix("check --state-namespace, or if the state was lost, restore its backup").As(finding.Warning))
 	for _, u := range d.listCluster(ctx) {
-		if ref := object.RefOf(u).At(d.app.Site); d.belongsInInventory(ctx, ref.Key, u) && !slices.Contains(recovered, ref) {
+		if ref := object.RefOf(u).At(d.app.Site); d.belongsInInventory(ctx, ref.Key, u) {
 			recovered = append(recovered, ref)
 		}
 	}
 	return recovered, true
+}
+
+// withLostInventory returns the record of an application that was removed from Git, with its live objects if the record has lost them.
+// That happens if every plan since the loss has failed. The removal would otherwise leave them in no inventory.
+func withLostInventory(ctx context.Context, record *state.Record, records *recordReader, lister *namespaceLister) *state.Record {
+	if !record.IsBlank() || !records.ownRoot(ctx).LostState || slices.Contains(records.ownRoot(ctx).Forgotten, record.Name) {
+		return record
+	}
+	live, err := lister.listCluster(ctx, record.Site, AppFromRecord(record).Namespace())
+	if err != nil && !errors.Is(err, destination.ErrUnknown) {
+		records.report.failf("look for what it has applied: %v", err)
+	}
+	recovered := *record
+	for _, u := range live {
+		if ref := object.RefOf(u).At(record.Site); object.OwnerOf(u) == record.Owner() && isPrunable(u) {
+			recovered.Inventory, recovered.Lost = append(recovered.Inventory, ref), true
+		}
+	}
+	return &recovered
+}
+
+// isPrunable reports whether a live object may be in an inventory. A hook or a connection Secret is not.
+func isPrunable(u *unstructured.Unstructured) bool {
+	return isManaged(u) && object.Annotation(u, saasapi.WrittenForAnnotation) == ""
 }
 
 // hasUnannotatedObjects reports whether an application creates something that may leave no tracking annotation in the cluster:
@@ -107,15 +133,10 @@ func (d lostStateDetector) sampleCluster(ctx context.Context) bool {
 	return false
 }
 
-// listCluster lists all objects on the application's cluster. It lists the application's namespace separately too,
-// because credentials that are limited to a namespace find nothing in a cluster-wide list.
-func (d lostStateDetector) listCluster(ctx context.Context) (all []*unstructured.Unstructured) {
-	for _, namespace := range []string{"", d.app.Namespace()} {
-		found, err := d.lister.list(ctx, d.app.Site, namespace)
-		if err != nil {
-			d.report.failf("look for what it has applied: %v", err)
-		}
-		all = append(all, found...)
+func (d lostStateDetector) listCluster(ctx context.Context) []*unstructured.Unstructured {
+	all, err := d.lister.listCluster(ctx, d.app.Site, d.app.Namespace())
+	if err != nil {
+		d.report.failf("look for what it has applied: %v", err)
 	}
 	return all
 }
@@ -124,7 +145,7 @@ func (d lostStateDetector) listCluster(ctx context.Context) (all []*unstructured
 // That is true of its own objects, and of another application's object that no record lists, which would otherwise never be pruned.
 func (d lostStateDetector) belongsInInventory(ctx context.Context, key object.Key, u *unstructured.Unstructured) bool {
 	owner := object.OwnerOf(u)
-	if owner.Root != d.fleet.Identity || d.index.isDeclared(key) || !isManaged(u) || object.Annotation(u, saasapi.WrittenForAnnotation) != "" {
+	if owner.Root != d.fleet.Identity || d.index.isDeclared(key) || !isPrunable(u) {
 		return false
 	}
 	if owner.App == d.name {

@@ -65,3 +65,15 @@ func (l *namespaceLister) list(ctx context.Context, site object.Site, namespace 
 		return l.target.ListMetadata(ctx, site, namespace)
 	})
 }
+
+// listCluster lists each object on a cluster once. It lists one namespace separately too,
+// because credentials that are limited to a namespace find nothing in a cluster-wide list.
+func (l *namespaceLister) listCluster(ctx context.Context, site object.Site, namespace string) ([]*unstructured.Unstructured, error) {
+	everywhere, err := l.list(ctx, site, "")
+	if err != nil {
+		return nil, err
+	}
+	inNamespace, err := l.list(ctx, site, namespace)
+	elsewhere := slices.DeleteFunc(slices.Clone(everywhere), func(u *unstructured.Unstructured) bool { return u.GetNamespace() == namespace })
+	return append(elsewhere, inNamespace...), err
+}

@@ -170,6 +170,8 @@ func (p *Planner) newBuilder(ctx context.Context, name string, onWait func()) (*
 		plan.Findings = slices.Clone(plan.Application.Findings)
 		plan.Suspension = gate.rootSuspension(ctx, record)
 	case record.Exists():
+		record = withLostInventory(ctx, record, records, p.lister)
+		plan.Record, s.record = record, record
 		r := removals.decide(ctx, record, nil)
 		plan.Application, plan.Lifecycle, plan.Hold = removedApp(p.fleet, record, r), r.lifecycle, r.hold
 		s.confirmRemoval = r.confirm

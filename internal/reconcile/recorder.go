@@ -118,6 +118,8 @@ func (r recorder) copyPlan(record *state.Record, plan *diff.App) {
 	if plan.Lifecycle == diff.Declared {
 		record.Created, record.Lost = plan.Created, plan.Lost
 		record.Footprint, record.DeclaredIn = plan.Footprint, plan.DeclaredIn
+	} else {
+		record.Lost = plan.Record.Lost
 	}
 	if plan.Lifecycle != diff.Stays {
 		record.Pending = plan.Pending

@@ -77,7 +77,7 @@ func (h *history) removeStrays(plan string) {
 	}
 	for name := range h.live() {
 		listed := regexp.MustCompile(`keep \w+ \S+/` + name + ` .*delete the object by hand`).MatchString(plan)
-		unknown := h.sinceLoss[name] && !regexp.MustCompile("/"+name+`\b`).MatchString(plan)
+		unknown := h.sinceLoss[name] && !regexp.MustCompile(`(?m)^ +\S (keep|delete) \w+ \S+/`+name+`\b`).MatchString(plan)
 		resource := map[string]string{configMap: "configmaps", secret: "secrets", claim: "persistentvolumeclaims"}[kindOf(name)]
 		switch {
 		case h.tip().values()[name] != "":
