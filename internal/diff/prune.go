@@ -32,7 +32,7 @@ func (p pruner) prune(ctx context.Context, inventory []object.Ref, declared []St
 		if cluster, err := p.fleet.Config.Clusters.At(ref.Site()); err == nil { // the cluster may have been renamed
 			ref = ref.At(cluster.Site)
 		}
-		if p.lifecycle != Forgotten && !p.index.declares(p.name, ref.Key) {
+		if !p.index.declares(p.name, ref.Key) && (p.lifecycle != Forgotten || p.mayBeStray(ctx, ref)) {
 			if s, exists := p.stepFor(ctx, ref, declared); exists {
 				steps = append(steps, s)
 			}
@@ -48,6 +48,8 @@ func (p pruner) prune(ctx context.Context, inventory []object.Ref, declared []St
 		moving := (p.index.isDeclared(s.Key) || p.filters.renamed(s) != "") && p.owns(s.Live)
 		if moving && p.isRemoval() {
 			steps[i].Hold = p.awaitNewOwner(s)
+		} else if s.Stray && p.isRemoval() && !p.isListedElsewhere(ctx, s.Key) {
+			steps[i].Hold = hold.New(hold.Spared, "its record is the only list of %s; delete that by hand, or declare it again", s.Key)
 		}
 		if s.Action != Keep || moving || s.Remains {
 			stillListed = append(stillListed, s.Ref)
@@ -145,9 +147,3 @@ func (o *Options) prunes(app *fleet.App, planned string) bool {
 }
 
 func clusterOf(ref object.Ref) string { return cmp.Or(ref.Cluster, api.HomeName) }
-
-// willRecover reports whether an application that has lost its record will find an object again, in its own plan.
-func (p pruner) willRecover(ctx context.Context, name string, ref object.Ref) bool {
-	app := p.fleet.App(name)
-	return app != nil && app.Site == ref.Site() && p.records.get(ctx, name).IsBlank()
-}
