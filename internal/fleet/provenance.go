@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -26,9 +25,10 @@ func (f *Fleet) Files() Files { return Files{f} }
 // provenance records which files an application was rendered from.
 type provenance struct {
 	sources []fetchedSource
-	// asParent is computed on first use, since only the applications that declare others need it.
-	once     sync.Once
-	asParent *declaringFiles
+	// asParent and footprint are computed on first use, since only the applications that declare others need them.
+	once      sync.Once
+	asParent  *declaringFiles
+	footprint footprintCache
 }
 
 // declaringFiles serves the DeclaredIn of an application's children.
@@ -36,10 +36,28 @@ type declaringFiles struct {
 	// shared lists the files that hold no object themselves, such as Helm values, and so may affect every child.
 	// allShared has no limit, and also has the files that a chart may or may not have read.
 	shared, allShared []string
-	whole             footprint.Footprint
 	// byLabel maps a file's name in messages to its path in the repository, if the two differ.
 	byLabel map[string]string
-	err     error
+}
+
+// footprintCache keeps a footprint for all fleets that share a render.
+// It keeps no failure, since a later fleet may have a commit that can be read.
+type footprintCache struct {
+	mu    sync.Mutex
+	value *footprint.Footprint
+}
+
+func (c *footprintCache) get(render func() lostfiles.Render) (footprint.Footprint, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.value == nil {
+		value, err := render().Footprint()
+		if err != nil {
+			return footprint.Footprint{}, err
+		}
+		c.value = &value
+	}
+	return *c.value, nil
 }
 
 // fetchedSource is one source of an application. Its result is nil for a ref source, which only provides files to others.
@@ -111,37 +129,45 @@ func (x Files) DeclaredIn(app *App) (footprint.Footprint, error) {
 	if app.Parent == nil || app.Parent.provenance == nil {
 		return footprint.Footprint{}, nil
 	}
-	p := app.Parent.provenance
-	p.once.Do(func() { p.asParent = x.findDeclaringFiles(app.Parent) })
-	files, label := p.asParent, app.declaration.position().File
-	declared := files.whole.Only(append([]string{cmp.Or(files.byLabel[label], label)}, files.shared...))
-	if len(app.generatedFrom) == 0 {
-		return declared, files.err
+	whole, err := app.Parent.provenance.footprint.get(func() lostfiles.Render { return x.Render(app.Parent) })
+	if err != nil {
+		return footprint.Footprint{}, err
 	}
-	generated, err := app.Set.footprint()
-	return declared.Union(generated.Only(app.generatedFrom)), errors.Join(files.err, err)
+	files, label := x.asParent(app.Parent), app.declaration.position().File
+	declared := whole.Only(append([]string{cmp.Or(files.byLabel[label], label)}, files.shared...))
+	if len(app.generatedFrom) == 0 {
+		return declared, nil
+	}
+	generated, err := app.Set.footprint.get(func() lostfiles.Render { return x.Searched(app.Set) })
+	return declared.Union(generated.Only(app.generatedFrom)), err
 }
 
 // Declaring returns the files that may have gone into an application's declaration, as far as its parent and its set have read them.
 func (x Files) Declaring(app *App) []lostfiles.Source {
-	if _, err := x.DeclaredIn(app); err != nil || app.Parent == nil || app.Parent.provenance == nil {
+	if app.Parent == nil || app.Parent.provenance == nil {
 		return nil
 	}
-	files, label := app.Parent.provenance.asParent, app.declaration.position().File
+	files, label := x.asParent(app.Parent), app.declaration.position().File
 	names := slices.Concat(files.allShared, app.generatedFrom, []string{cmp.Or(files.byLabel[label], label)})
 	sources := x.Render(app.Parent).Sources
 	if app.Set != nil {
-		sources = append(app.Set.searched(), sources...)
+		sources = append(x.Searched(app.Set).Sources, sources...)
 	}
-	for _, s := range sources {
-		maps.DeleteFunc(s.Read, func(name, _ string) bool { return !slices.Contains(names, name) })
+	for i := range sources {
+		sources[i].Read = maps.Clone(sources[i].Read) // a set's applications share its lists
+		maps.DeleteFunc(sources[i].Read, func(name, _ string) bool { return !slices.Contains(names, name) })
 	}
 	return sources
 }
 
+func (x Files) asParent(parent *App) *declaringFiles {
+	p := parent.provenance
+	p.once.Do(func() { p.asParent = x.findDeclaringFiles(parent) })
+	return p.asParent
+}
+
 func (x Files) findDeclaringFiles(parent *App) *declaringFiles {
 	files, render := &declaringFiles{byLabel: map[string]string{}}, x.Render(parent)
-	files.whole, files.err = render.Footprint()
 	hasObjects := map[string]bool{}
 	for _, o := range parent.rendered.all() {
 		hasObjects[o.Origin.Locate(nil).File] = true

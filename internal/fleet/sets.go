@@ -18,7 +18,6 @@ import (
 	"github.com/reconciler/reconciler/internal/fleet/settings"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
-	"github.com/reconciler/reconciler/internal/model/footprint"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/taint"
 	"github.com/reconciler/reconciler/internal/source"
@@ -43,7 +42,7 @@ type Set struct {
 	// pending says that the generators are still running. The field generated then holds the previous load's result.
 	pending   bool
 	searched  func() []lostfiles.Source
-	footprint func() (footprint.Footprint, error)
+	footprint footprintCache
 	// laterProject names the template's project if that was not declared yet when the generators ran.
 	laterProject string
 }
@@ -102,7 +101,6 @@ func newSet(name string, parent *App, d *declaration, limits settings.SetLimits)
 			`set applicationsetcontroller.enable.progressive.syncs: "true" in `+settings.ParamsName)
 	}
 	set.searched = sync.OnceValue(set.findSearched)
-	set.footprint = sync.OnceValues(func() (footprint.Footprint, error) { return lostfiles.Render{Sources: set.searched()}.Footprint() })
 	return set
 }
 

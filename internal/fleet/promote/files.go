@@ -1,6 +1,7 @@
 package promote
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -29,11 +30,13 @@ type file struct {
 var encrypted = regexp.MustCompile(`mac"?\s*[:=]\s*"?ENC\[`)
 
 // filesOf returns the files of an application's render, of its declaration, and of its parents' declarations.
-func filesOf(f *fleet.Fleet, app *fleet.App) (files []file) {
+func filesOf(f *fleet.Fleet, app *fleet.App) (files []file, failure error) {
 	add := func(sources []lostfiles.Source, declares bool, isOwn func(lostfiles.Source, string) bool) {
 		for _, s := range sources {
 			for _, name := range slices.Sorted(maps.Keys(s.Read)) {
-				if text, err := s.Snapshot.View().ReadFile(name); err == nil && !encrypted.Match(text) {
+				text, err := s.Snapshot.View().ReadFile(name)
+				failure = cmp.Or(failure, err)
+				if !encrypted.Match(text) {
 					files = append(files, file{s.Snapshot, name, text, isOwn(s, name), declares})
 				}
 			}
@@ -48,7 +51,7 @@ func filesOf(f *fleet.Fleet, app *fleet.App) (files []file) {
 	for a := app; a.Parent != nil; a = a.Parent {
 		add(f.Files().Declaring(a), true, func(lostfiles.Source, string) bool { return a == app })
 	}
-	return files
+	return files, failure
 }
 
 // filesOfOthers returns the files, by repository and path, that applications other than the targets are rendered from.

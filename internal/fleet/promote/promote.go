@@ -124,7 +124,10 @@ func distance(app *fleet.App, want release.Item) (n int) {
 // step makes one edit that brings the targets closer. It changes a value where it is written, or else adds an override.
 func (s *search) step(ctx context.Context, app *fleet.App, want release.Item) error {
 	substitutions := substitutionsFor(app, want)
-	files := filesOf(s.fleet, app)
+	files, err := filesOf(s.fleet, app)
+	if err != nil {
+		return err
+	}
 	var first *objection
 	trials := 0
 	// A base that another application reads is edited last, even if that one has overridden the version.
