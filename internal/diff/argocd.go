@@ -3,9 +3,10 @@ package diff
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,8 +24,8 @@ type argoCD struct {
 	target Target
 	lister *namespaceLister
 
-	discovery sync.Once
-	installed bool
+	// absent saves asking again whether the cluster has Argo CD's CRD.
+	absent atomic.Bool
 }
 
 func argoManagers() []string { return []string{"argocd-controller", "argocd-application-controller"} }
@@ -56,9 +57,13 @@ func (a *argoCD) check(ctx context.Context, s *subject, steps []Step, report rep
 			owners = append(owners, owner)
 		}
 	}
-	reportConflict := func(app *unstructured.Unstructured) {
+	reportConflict := func(instance string) *unstructured.Unstructured {
+		app, err := a.application(ctx, instance)
+		if err != nil && slices.Contains(owners, instance) { // a write would take the objects away from it
+			report.failf("check whether Argo CD still syncs application %s: %v", instance, err)
+		}
 		if !a.syncsAutomatically(ctx, app) {
-			return
+			return app
 		}
 		f := finding.At(object.Position{}, "Argo CD still syncs application %s automatically", app.GetName()).WithFix(
 			"to go on, scale its controller to 0, or run: kubectl -n %s annotate application %s %s=true", app.GetNamespace(), app.GetName(), api.SkipAnnotation)
@@ -66,12 +71,12 @@ func (a *argoCD) check(ctx context.Context, s *subject, steps []Step, report rep
 			f.Severity = finding.Warning
 		}
 		report.add(f)
+		return app
 	}
-	own := a.application(ctx, s.name)
-	reportConflict(own)
+	own := reportConflict(s.name)
 	for _, owner := range owners {
 		if owner != s.name {
-			reportConflict(a.application(ctx, owner))
+			reportConflict(owner)
 		}
 	}
 	if s.options.Manual && s.lifecycle == Declared && (own != nil || slices.Contains(owners, s.name)) {
@@ -96,18 +101,25 @@ func (a *argoCD) ownerOf(live *unstructured.Unstructured) string {
 	return object.Label(live, a.fleet.Config.Tracking.Label)
 }
 
-// application returns Argo CD's live Application, or nil if it is absent or cannot be read. instance is "name" or "namespace_name".
-func (a *argoCD) application(ctx context.Context, instance string) *unstructured.Unstructured {
+// application returns Argo CD's live Application, or nil if it is absent or RBAC hides it. instance is "name" or "namespace_name".
+func (a *argoCD) application(ctx context.Context, instance string) (live *unstructured.Unstructured, _ error) {
+	if a.absent.Load() {
+		return nil, nil
+	}
 	ref := argoApplication(a.fleet.ArgoNamespace, instance)
 	if namespace, name, qualified := strings.Cut(instance, "_"); qualified {
 		ref = argoApplication(namespace, name)
 	}
-	a.discovery.Do(func() { a.installed, _ = a.target.Serves(ctx, ref) })
-	if !a.installed {
-		return nil
+	installed, err := a.target.Serves(ctx, ref)
+	if installed {
+		live, err = a.target.Get(ctx, ref)
+	} else if err == nil {
+		a.absent.Store(true)
 	}
-	live, _ := a.target.Get(ctx, ref)
-	return live
+	if errors.Is(err, target.ErrDenied) {
+		return nil, nil
+	}
+	return live, err
 }
 
 func (a *argoCD) syncsAutomatically(ctx context.Context, app *unstructured.Unstructured) bool {

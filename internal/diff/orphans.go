@@ -54,16 +54,19 @@ func (p *Planner) hasOwner(ctx context.Context, u *unstructured.Unstructured) bo
 	return err != nil || record.Exists()
 }
 
-// namespaceLister lists each namespace at most once for a planner.
+// namespaceLister lists each namespace once for a planner. A failed listing is tried again.
 type namespaceLister struct {
 	target Target
 	lists  memo.Map[object.Ref, []*unstructured.Unstructured]
 }
 
 func (l *namespaceLister) list(ctx context.Context, site object.Site, namespace string) ([]*unstructured.Unstructured, error) {
-	return l.lists.Do(object.NamespaceRef(namespace).At(site), func() ([]*unstructured.Unstructured, error) {
-		return l.target.ListMetadata(ctx, site, namespace)
-	})
+	key := object.NamespaceRef(namespace).At(site)
+	listed, err := l.lists.Do(key, func() ([]*unstructured.Unstructured, error) { return l.target.ListMetadata(ctx, site, namespace) })
+	if err != nil {
+		l.lists.Forget(key)
+	}
+	return listed, err
 }
 
 // listCluster lists each object on a cluster once. It lists one namespace separately too,
