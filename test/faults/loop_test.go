@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +24,8 @@ type loop struct {
 	process *exec.Cmd
 	ended   chan struct{}
 	killed  bool
+	// output is what this process has written, apart from the other replicas.
+	output *story
 }
 
 func newLoop(h *history, program, kubeconfig string) *loop {
@@ -51,7 +54,8 @@ func (l *loop) start() {
 	defer l.mu.Unlock()
 	l.process = exec.Command(l.program, "run", l.h.git.url, "--interval", "300ms", "--kubeconfig", l.dir+"/kubeconfig", "--cache-dir", l.cache)
 	l.process.Args = append(l.process.Args, l.flags...)
-	l.process.Env, l.process.Stderr, l.process.WaitDelay, l.killed = l.env, l.h.story, time.Second, false
+	l.output = &story{}
+	l.process.Env, l.process.Stderr, l.process.WaitDelay, l.killed = l.env, io.MultiWriter(l.h.story, l.output), time.Second, false
 	must(l.h.t, l.process.Start())
 	process, ended := l.process, make(chan struct{})
 	l.ended = ended
@@ -96,8 +100,7 @@ func (l *loop) revive() {
 	default:
 		return
 	}
-	story := l.h.story.String()
-	if last := story[max(0, strings.LastIndex(story, "start again")):]; !killed && !strings.Contains(last, "error: reach the cluster") {
+	if !killed && !strings.Contains(l.output.String(), "error: reach the cluster") {
 		l.h.judge.locked(func() { l.h.judge.breach(notConverged, "the controller has ended") })
 	}
 	l.h.story.note("start again")
