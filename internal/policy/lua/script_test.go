@@ -4,9 +4,25 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
+
+// runUntimed runs a script while the clock stands still, so that a busy machine cannot make it time out.
+func runUntimed(t *testing.T, source string, u *unstructured.Unstructured) (result any, err error) {
+	script := mustCompile(t, source)
+	synctest.Test(t, func(t *testing.T) { result, err = script.Run(t.Context(), u, nil) })
+	return result, err
+}
+
+func mustCompile(t *testing.T, source string) *Script {
+	script, err := Compile(source, Open)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return script
+}
 
 func TestScriptsAreConfined(t *testing.T) {
 	secret := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "data": map[string]any{"key": "dmFsdWU="}}}
@@ -22,11 +38,7 @@ func TestScriptsAreConfined(t *testing.T) {
 		`local s = "a" while true do s = s .. s end`:       "32 MiB",
 		`local function f() return 1 + f() end return f()`: "overflow",
 	} {
-		script, err := Compile(source, Open)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got := fmt.Sprint(script.Run(t.Context(), secret, nil)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(runUntimed(t, source, secret)); !strings.Contains(got, want) {
 			t.Errorf("%s gives %s, want %s", source, got, want)
 		}
 	}
@@ -40,13 +52,9 @@ func TestBothSidesOfEachLimit(t *testing.T) {
 	}{
 		{`for i = 1, %d do end return 1`, 999_000, 1_000_000, "a million steps"},
 		{`return #string.rep("a", %d)`, 32 << 20, 32<<20 + 1, "32 MiB"},
-		{`return #string.gsub(string.rep("a", %d), "a-a-a-b", "")`, 5, 2000, "within 1s"},
 	} {
 		run := func(n int) error {
-			script, err := Compile(fmt.Sprintf(c.source, n), Open)
-			if err == nil {
-				_, err = script.Run(t.Context(), &unstructured.Unstructured{}, nil)
-			}
+			_, err := runUntimed(t, fmt.Sprintf(c.source, n), &unstructured.Unstructured{})
 			return err
 		}
 		if err := run(c.within); err != nil {
@@ -55,5 +63,16 @@ func TestBothSidesOfEachLimit(t *testing.T) {
 		if err := run(c.past); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s, past the limit: got %v, want %q", c.source, err, c.want)
 		}
+	}
+}
+
+func TestASlowPatternTimesOut(t *testing.T) {
+	const source = `return #string.gsub(string.rep("a", %d), "a-a-a-b", "")`
+	if _, err := runUntimed(t, fmt.Sprintf(source, 5), &unstructured.Unstructured{}); err != nil {
+		t.Errorf("on a short text: %v", err)
+	}
+	_, err := mustCompile(t, fmt.Sprintf(source, 2000)).Run(t.Context(), &unstructured.Unstructured{}, nil)
+	if !strings.Contains(fmt.Sprint(err), "within 1s") {
+		t.Errorf("on a long text: got %v, want a timeout", err)
 	}
 }
