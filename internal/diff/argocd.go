@@ -24,7 +24,7 @@ type argoCD struct {
 	target Target
 	lister *namespaceLister
 
-	// absent saves asking again whether the cluster has Argo CD's CRD.
+	// absent is set once the cluster is known to lack Argo CD's CRD.
 	absent atomic.Bool
 }
 
@@ -59,7 +59,7 @@ func (a *argoCD) check(ctx context.Context, s *subject, steps []Step, report rep
 	}
 	reportConflict := func(instance string) *unstructured.Unstructured {
 		app, err := a.application(ctx, instance)
-		if err != nil && slices.Contains(owners, instance) { // a write would take the objects away from it
+		if err != nil && slices.Contains(owners, instance) { // Argo CD may still sync these objects, so do not take them over
 			report.failf("check whether Argo CD still syncs application %s: %v", instance, err)
 		}
 		if !a.syncsAutomatically(ctx, app) {

@@ -61,12 +61,9 @@ type namespaceLister struct {
 }
 
 func (l *namespaceLister) list(ctx context.Context, site object.Site, namespace string) ([]*unstructured.Unstructured, error) {
-	key := object.NamespaceRef(namespace).At(site)
-	listed, err := l.lists.Do(key, func() ([]*unstructured.Unstructured, error) { return l.target.ListMetadata(ctx, site, namespace) })
-	if err != nil {
-		l.lists.Forget(key)
-	}
-	return listed, err
+	return l.lists.Try(object.NamespaceRef(namespace).At(site), func() ([]*unstructured.Unstructured, error) {
+		return l.target.ListMetadata(ctx, site, namespace)
+	})
 }
 
 // listCluster lists each object on a cluster once. It lists one namespace separately too,

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/footprint"
 	"github.com/reconciler/reconciler/internal/render"
@@ -40,24 +41,14 @@ type declaringFiles struct {
 	byLabel map[string]string
 }
 
-// footprintCache keeps a footprint for all fleets that share a render.
-// It keeps no failure, since a later fleet may have a commit that can be read.
+// footprintCache holds the footprint of a render, which several loads may share.
+// It caches no error, since a later load may have a commit that can be read.
 type footprintCache struct {
-	mu    sync.Mutex
-	value *footprint.Footprint
+	result memo.Map[struct{}, footprint.Footprint]
 }
 
 func (c *footprintCache) get(render func() lostfiles.Render) (footprint.Footprint, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.value == nil {
-		value, err := render().Footprint()
-		if err != nil {
-			return footprint.Footprint{}, err
-		}
-		c.value = &value
-	}
-	return *c.value, nil
+	return c.result.Try(struct{}{}, func() (footprint.Footprint, error) { return render().Footprint() })
 }
 
 // fetchedSource is one source of an application. Its result is nil for a ref source, which only provides files to others.

@@ -31,13 +31,9 @@ func (s *Snapshot) readDirExt(name, ext string) ([]Entry, error) {
 		return nil, err
 	}
 	key := fileOp{opListExt + opKind(ext), resolved}
-	entries, err := s.cache.listings.Do(key, func() ([]Entry, error) {
+	return s.cache.listings.Try(key, func() ([]Entry, error) {
 		all, err := s.readDir(resolved)
 		kept := slices.DeleteFunc(all, func(e Entry) bool { return path.Ext(e.Name) != ext })
 		return append([]Entry(nil), kept...), err // a copy frees the rest
 	})
-	if err != nil {
-		s.cache.listings.Forget(key)
-	}
-	return entries, err
 }

@@ -64,7 +64,7 @@ func call[T any](ctx context.Context, c *apiClient, request func(context.Context
 func callResource[T any](
 	ctx context.Context, c *apiClient, r resource, namespace, user string, do func(context.Context, dynamic.ResourceInterface) (T, error),
 ) (none T, _ error) {
-	client, err := c.dynamic.Do(user, func() (dynamic.Interface, error) {
+	client, err := c.dynamic.Try(user, func() (dynamic.Interface, error) {
 		config := rest.CopyConfig(c.config)
 		if user != "" {
 			config.Impersonate = rest.ImpersonationConfig{UserName: user}
@@ -72,7 +72,6 @@ func callResource[T any](
 		return dynamic.NewForConfig(config)
 	})
 	if err != nil {
-		c.dynamic.Forget(user)
 		return none, err
 	}
 	return call(ctx, c, func(ctx context.Context) (T, error) {

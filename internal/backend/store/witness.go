@@ -43,16 +43,13 @@ func (s *Store) Witnessed(ctx context.Context, app object.Owner) (bool, error) {
 
 // Witness notes outside the state namespace that an application has state. After one success, further calls make no request.
 func (s *Store) Witness(ctx context.Context, app object.Owner) error {
-	_, err := s.witnesses.recorded.Do(app, func() (struct{}, error) {
+	_, err := s.witnesses.recorded.Try(app, func() (struct{}, error) {
 		known, err := s.Witnessed(ctx, app)
 		if err == nil && !known {
 			err = s.witnesses.add(ctx, app)
 		}
 		return struct{}{}, err
 	})
-	if err != nil {
-		s.witnesses.recorded.Forget(app)
-	}
 	return err
 }
 

@@ -34,6 +34,15 @@ func (m *Map[K, V]) Do(key K, compute func() (V, error)) (V, error) {
 	return e.result()
 }
 
+// Try is like Do, but does not cache an error. The next caller computes the key again.
+func (m *Map[K, V]) Try(key K, compute func() (V, error)) (V, error) {
+	value, err := m.Do(key, compute)
+	if err != nil {
+		m.Forget(key)
+	}
+	return value, err
+}
+
 // Get is like Do, for a computation that cannot fail.
 func (m *Map[K, V]) Get(key K, compute func() V) V {
 	value, _ := m.Do(key, func() (V, error) { return compute(), nil })

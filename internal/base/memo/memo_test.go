@@ -1,6 +1,7 @@
 package memo_test
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,21 @@ func TestConcurrentCallersShareOneComputation(t *testing.T) {
 	m.Forget("key")
 	if got := m.Get("key", func() int32 { return computed.Add(1) }); got != 2 {
 		t.Errorf("after Forget, got %d, want a second computation", got)
+	}
+}
+
+func TestTryCachesOnlyASuccess(t *testing.T) {
+	var m memo.Map[string, string]
+	try := func(value string, err error) (string, error) {
+		return m.Try("key", func() (string, error) { return value, err })
+	}
+	if _, err := try("", errors.New("timeout")); err == nil {
+		t.Error("the error was not returned")
+	}
+	for _, value := range []string{"first", "second"} {
+		if got, err := try(value, nil); got != "first" || err != nil {
+			t.Errorf("got %q and %v, want the first success", got, err)
+		}
 	}
 }
 

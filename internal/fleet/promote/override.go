@@ -184,7 +184,7 @@ func (s *search) helmSettings(app *fleet.App, files []file, want release.Item, s
 		}
 	}
 	for _, name := range s.From {
-		files, _ := filesOf(s.fleet, s.fleet.App(name)) // these only suggest a place, and each edit is proven
+		files, _ := filesOf(s.fleet, s.fleet.App(name)) // an unreadable file only costs a hint about where the version goes
 		for _, v := range helmValues(s.fleet.App(name), files) {
 			if strings.HasSuffix(v.value, want.Version()) {
 				add(v.path, v.value)

@@ -102,9 +102,8 @@ type router struct {
 
 func (r *router) RoundTrip(request *http.Request) (*http.Response, error) {
 	to := serverOf(request.URL)
-	transport, err := r.transports.Do(to, func() (*http.Transport, error) { return r.access.newTransport(to) })
+	transport, err := r.transports.Try(to, func() (*http.Transport, error) { return r.access.newTransport(to) })
 	if err != nil {
-		r.transports.Forget(to) // do not cache the error: the system's CA certificates may be readable next time
 		return nil, err
 	}
 	return transport.RoundTrip(request)
