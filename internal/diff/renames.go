@@ -19,7 +19,7 @@ type renameDetector struct {
 }
 
 // lostFiles returns the renamed files and vanished APIs that would explain why a declared application deletes objects.
-func (d renameDetector) lostFiles(s *subject, steps []Step) []footprint.Loss {
+func (d renameDetector) lostFiles(s *subject, steps []Step) lostfiles.Found {
 	var deleted []string
 	for _, step := range steps {
 		if step.Action == Delete && !terminating(step.Live) {
@@ -27,16 +27,14 @@ func (d renameDetector) lostFiles(s *subject, steps []Step) []footprint.Loss {
 		}
 	}
 	if len(deleted) == 0 || s.lifecycle != Declared {
-		return nil
+		return lostfiles.Found{}
 	}
-	losses, _ := d.search(d.fleet.Files().Render(s.app), s.record.Footprint, deleted)
-	return losses
+	return d.search(d.fleet.Files().Render(s.app), s.record.Footprint, deleted)
 }
 
 // lostFromParent returns the renamed files and vanished APIs that would explain why a parent no longer declares an application.
 func (d renameDetector) lostFromParent(r *state.Record, parent *fleet.App) []footprint.Loss {
-	losses, _ := d.search(d.fleet.Files().Render(parent), r.DeclaredIn, []string{r.Application.Metadata.Name, cmp.Or(r.Set, r.Name)})
-	return losses
+	return d.search(d.fleet.Files().Render(parent), r.DeclaredIn, []string{r.Application.Metadata.Name, cmp.Or(r.Set, r.Name)}).Losses
 }
 
 // lostFromSet returns the renamed files and vanished APIs that would explain why an ApplicationSet no longer generates an application.
@@ -47,23 +45,23 @@ func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) []footprint
 		source.Dir = ""
 		declarer.Sources = append(declarer.Sources, source)
 	}
-	if losses, _ := d.search(declarer, r.DeclaredIn, []string{r.Application.Metadata.Name}); len(losses) > 0 {
+	if losses := d.search(declarer, r.DeclaredIn, []string{r.Application.Metadata.Name}).Losses; len(losses) > 0 {
 		return losses
 	}
 	// The application's folder counts as renamed only if most of its files turn up elsewhere. A few may be copies, as in a template folder.
-	losses, gone := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others}, nil)
-	if 2*len(losses) <= gone {
+	found := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others}, nil)
+	if 2*len(found.Losses) <= found.Gone {
 		return nil
 	}
-	return losses
+	return found.Losses
 }
 
-func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []string) (losses []footprint.Loss, gone int) {
-	losses, gone, err := now.Losses(lostfiles.Search{Before: before, ToDelete: deleted, Used: d.fleet.Files().Uses})
+func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []string) lostfiles.Found {
+	found, err := now.Losses(lostfiles.Search{Before: before, ToDelete: deleted, Used: d.fleet.Files().Uses})
 	if err != nil {
 		d.report.failf("look for renamed files: %v", err)
 	}
-	return losses, gone
+	return found
 }
 
 func describeLosses(losses []footprint.Loss) string {
@@ -78,7 +76,7 @@ func describeLosses(losses []footprint.Loss) string {
 
 // footprints returns two lists of files for the record: those that the objects are rendered from, and those that declare the Application.
 // A file that seems renamed by accident stays listed until its deletions are approved, so that later plans notice the rename too.
-func (d renameDetector) footprints(s *subject, losses []footprint.Loss, approved bool) (objects, declaredIn footprint.Footprint) {
+func (d renameDetector) footprints(s *subject, lost lostfiles.Found, approved bool) (objects, declaredIn footprint.Footprint) {
 	last := s.record
 	if s.lifecycle != Declared || s.options.Rollback || s.options.Preview {
 		return last.Footprint, last.DeclaredIn
@@ -90,7 +88,7 @@ func (d renameDetector) footprints(s *subject, losses []footprint.Loss, approved
 		return last.Footprint, last.DeclaredIn
 	}
 	if !approved {
-		objects = objects.WithLosses(last.Footprint, losses)
+		objects = objects.WithLosses(last.Footprint, lost.Losses, lost.Suspects)
 	}
 	// An edit that changes no object and no file name is not worth a write of the record.
 	if last.SyncedTo(s.app.Digest) && objects.SameNames(last.Footprint) && declaredIn.SameNames(last.DeclaredIn) {

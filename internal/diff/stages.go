@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/destination"
-	"github.com/reconciler/reconciler/internal/model/footprint"
 	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
 )
@@ -117,19 +117,19 @@ func (b *planBuilder) holdSteps(ctx context.Context) {
 }
 
 // guardDeletions holds the deletions that need approval. It returns the renamed files and vanished APIs that make them look accidental.
-func (b *planBuilder) guardDeletions(ctx context.Context) []footprint.Loss {
-	losses := b.renames.lostFiles(b.subject, b.plan.Steps)
+func (b *planBuilder) guardDeletions(ctx context.Context) lostfiles.Found {
+	lost := b.renames.lostFiles(b.subject, b.plan.Steps)
 	guard := deletionGuard{b.subject, func() int { return b.planner.deletions.count(ctx, b) }}
-	b.plan.Pending = guard.hold(b.plan.Steps, cmp.Or(describeLosses(losses), b.confirmRemoval))
-	return losses
+	b.plan.Pending = guard.hold(b.plan.Steps, cmp.Or(describeLosses(lost.Losses), b.confirmRemoval))
+	return lost
 }
 
 func (b *planBuilder) requireApproval(ctx context.Context) {
-	losses := b.guardDeletions(ctx)
+	lost := b.guardDeletions(ctx)
 	a := approver{b.subject}.approve(b.plan.Steps)
 	b.plan.Digest, b.plan.Approved, b.plan.ApprovedUIDs = a.digest, a.approved, a.uids
 	b.plan.Hold = cmp.Or(a.hold, b.plan.Hold)
-	b.plan.Footprint, b.plan.DeclaredIn = b.renames.footprints(b.subject, losses, a.approved)
+	b.plan.Footprint, b.plan.DeclaredIn = b.renames.footprints(b.subject, lost, a.approved)
 }
 
 func (b *planBuilder) propagateHolds(ctx context.Context) {

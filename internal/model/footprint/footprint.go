@@ -60,17 +60,20 @@ func (l Loss) String() string {
 	return fmt.Sprintf("%q was renamed to %q, which is not read", l.From, l.To)
 }
 
-// WithLosses returns f with the lost inputs copied back from the earlier footprint, so that the next comparison finds the losses again.
-func (f Footprint) WithLosses(before Footprint, losses []Loss) Footprint {
-	f.Files, f.Others, f.APIs = maps.Clone(f.Files), slices.Clone(f.Others), slices.Clone(f.APIs)
+// WithLosses returns f with the lost inputs copied back from the earlier footprint, and without the files that may be their new names.
+// The next comparison then finds the losses again, for as long as one of those files is left.
+func (f Footprint) WithLosses(before Footprint, losses []Loss, suspects []string) Footprint {
+	f.Files, f.APIs = maps.Clone(f.Files), slices.Clone(f.APIs)
 	for _, l := range losses {
 		if l.API != "" {
 			f.APIs = append(f.APIs, l.API)
 			continue
 		}
 		f.Files[l.From] = before.Files[l.From]
-		delete(f.Files, l.To)
-		f.Others = slices.DeleteFunc(f.Others, func(name string) bool { return name == l.To })
 	}
+	for _, name := range suspects {
+		delete(f.Files, name)
+	}
+	f.Others = slices.DeleteFunc(slices.Clone(f.Others), func(name string) bool { return slices.Contains(suspects, name) })
 	return f
 }
