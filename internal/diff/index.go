@@ -23,6 +23,7 @@ const (
 	hasSaaS          = "saas"
 	isOnSite         = "on"
 	isChildOf        = "child of"
+	hasRoute         = "route"
 )
 
 // fleetIndex looks up what any application of the fleet declares, even one that --app leaves out.
@@ -78,13 +79,28 @@ func (x *fleetIndex) next(f *fleet.Fleet, overridden *state.Root) *fleetIndex {
 	return next
 }
 
+// routeOf names the folders that an application renders, and where it deploys them. A rename changes neither.
+func routeOf(app *fleet.App) []string {
+	route := []string{hasRoute, app.Site.Cluster, app.Site.Via, app.Spec.Destination.Namespace}
+	for _, source := range app.Spec.AllSources() {
+		route = append(route, source.RepoURL, source.Path, source.Chart)
+	}
+	return route
+}
+
+// renamedTo returns the declared application that may be a removed one under a new name, or nil.
+func (x *fleetIndex) renamedTo(removed *fleet.App) *fleet.App {
+	route := routeOf(removed)
+	return x.first(tags.Of(route...), func(app *fleet.App) bool { return slices.Equal(routeOf(app), route) })
+}
+
 // tagsOf lists an application's properties. The list starts with one tag for each object, so that a tag's position is the object's.
 func tagsOf(f *fleet.Fleet, app *fleet.App) (all []tags.Tag) {
 	if app == nil {
 		return nil
 	}
 	objects := app.Index()
-	others := []tags.Tag{tags.Of(isOnSite, app.Site.Cluster, app.Site.Via)}
+	others := []tags.Tag{tags.Of(isOnSite, app.Site.Cluster, app.Site.Via), tags.Of(routeOf(app)...)}
 	for _, ref := range objects.Refs {
 		all = append(all, ref.Tag(declaresObject))
 		others = append(others, ref.NamespaceKey().Tag(usesNamespace))

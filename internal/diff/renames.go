@@ -18,7 +18,8 @@ type renameDetector struct {
 	report reporter
 }
 
-// lostFiles returns the renamed files and vanished APIs that would explain why a declared application deletes objects.
+// lostFiles returns the renamed files and vanished APIs that would explain why an application deletes objects.
+// An application that was renamed deletes what its new name does not declare, so that one's render is searched.
 func (d renameDetector) lostFiles(s *subject, steps []Step) lostfiles.Found {
 	var deleted []string
 	for _, step := range steps {
@@ -26,10 +27,17 @@ func (d renameDetector) lostFiles(s *subject, steps []Step) lostfiles.Found {
 			deleted = append(deleted, step.Name)
 		}
 	}
-	if len(deleted) == 0 || s.lifecycle != Declared {
+	var app *fleet.App
+	switch s.lifecycle {
+	case Declared:
+		app = s.app
+	case Deleted:
+		app = s.index.renamedTo(s.app)
+	}
+	if len(deleted) == 0 || app == nil {
 		return lostfiles.Found{}
 	}
-	return d.search(d.fleet.Files().Render(s.app), s.record.Footprint, deleted)
+	return d.search(d.fleet.Files().Render(app), s.record.Footprint, deleted)
 }
 
 // lostFromParent returns the renamed files and vanished APIs that would explain why a parent no longer declares an application.
