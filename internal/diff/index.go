@@ -79,7 +79,7 @@ func (x *fleetIndex) next(f *fleet.Fleet, overridden *state.Root) *fleetIndex {
 	return next
 }
 
-// routeOf names the folders that an application renders, and where it deploys them. A rename changes neither.
+// routeOf names the folders that an application renders, and where it deploys them.
 func routeOf(app *fleet.App) []string {
 	route := []string{hasRoute, app.Site.Cluster, app.Site.Via, app.Spec.Destination.Namespace}
 	for _, source := range app.Spec.AllSources() {
@@ -88,10 +88,19 @@ func routeOf(app *fleet.App) []string {
 	return route
 }
 
-// renamedTo returns the declared application that may be a removed one under a new name, or nil.
-func (x *fleetIndex) renamedTo(removed *fleet.App) *fleet.App {
+// heirOf returns the declared application that may be a removed one under a new name, or nil.
+// It has the same route, or declares one of the same objects.
+func (x *fleetIndex) heirOf(removed *fleet.App, inventory []object.Ref) *fleet.App {
 	route := routeOf(removed)
-	return x.first(tags.Of(route...), func(app *fleet.App) bool { return slices.Equal(routeOf(app), route) })
+	if app := x.first(tags.Of(route...), func(app *fleet.App) bool { return slices.Equal(routeOf(app), route) }); app != nil {
+		return app
+	}
+	for _, ref := range inventory {
+		if c, found := x.firstClaim(ref.Key, nil); found {
+			return c.app
+		}
+	}
+	return nil
 }
 
 // tagsOf lists an application's properties. The list starts with one tag for each object, so that a tag's position is the object's.

@@ -116,7 +116,7 @@ func (r removalRules) byParent(ctx context.Context, record *state.Record, descen
 		result.confirm = "its parent, " + parent.Name + ", would be left empty, and allowEmpty is off"
 	}
 	if result.lifecycle != Stays {
-		result.confirm = cmp.Or(describeLosses(r.renames.lostFromParent(record, parent)), result.confirm)
+		result.confirm = cmp.Or(describeLosses(r.renames.lostFromParent(record, f.Files().Render(parent))), result.confirm)
 	}
 	result.parent = parent
 	return result, "Prune", parent.Spec.SyncPolicy.SyncOptions
@@ -127,6 +127,7 @@ func (r removalRules) byRemovedParent(ctx context.Context, record *state.Record,
 	if parent.Exists() && !slices.Contains(descendants, parent.Name) {
 		if result := r.decide(ctx, parent, append(descendants, record.Name)); result.lifecycle == Deleted {
 			result.lifecycle = Forgotten // the child's own finalizer decides whether its objects are deleted
+			result.confirm = cmp.Or(describeLosses(r.renames.lostFromParent(record, r.renames.remainsOf(parent))), result.confirm)
 			return result, "Delete", parent.Application.Spec.SyncPolicy.SyncOptions
 		}
 	}

@@ -1,13 +1,14 @@
 package diff
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/footprint"
+	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
 
@@ -15,34 +16,50 @@ import (
 // is not rendered, such as app.yaml.txt, or the cluster has lost an API that a chart tests for.
 type renameDetector struct {
 	fleet  *fleet.Fleet
+	index  *fleetIndex
 	report reporter
 }
 
 // lostFiles returns the renamed files and vanished APIs that would explain why an application deletes objects.
-// An application that was renamed deletes what its new name does not declare, so that one's render is searched.
 func (d renameDetector) lostFiles(s *subject, steps []Step) lostfiles.Found {
-	var deleted []string
+	var deleted []object.Key
 	for _, step := range steps {
 		if step.Action == Delete && !terminating(step.Live) {
-			deleted = append(deleted, step.Name)
+			deleted = append(deleted, step.Key)
 		}
 	}
-	var app *fleet.App
-	switch s.lifecycle {
-	case Declared:
-		app = s.app
-	case Deleted:
-		app = s.index.renamedTo(s.app)
-	}
-	if len(deleted) == 0 || app == nil {
+	switch {
+	case len(deleted) == 0:
 		return lostfiles.Found{}
+	case s.lifecycle == Declared:
+		return d.search(d.fleet.Files().Render(s.app), s.record.Footprint, deleted)
 	}
-	return d.search(d.fleet.Files().Render(app), s.record.Footprint, deleted)
+	return d.search(d.remainsOf(s.record), s.record.Footprint, deleted)
+}
+
+// remainsOf returns where to look for the files of a removed application: in its repositories and, if it was renamed, in the new one's render.
+func (d renameDetector) remainsOf(removed *state.Record) lostfiles.Render {
+	app := AppFromRecord(removed)
+	render := d.fleet.Files().Former(app)
+	if heir := d.index.heirOf(app, removed.Inventory); heir != nil {
+		inherited := d.fleet.Files().Render(heir)
+		render.Sources, render.APIs = append(inherited.Sources, render.Sources...), inherited.APIs
+	}
+	return render
 }
 
 // lostFromParent returns the renamed files and vanished APIs that would explain why a parent no longer declares an application.
-func (d renameDetector) lostFromParent(r *state.Record, parent *fleet.App) []footprint.Loss {
-	return d.search(d.fleet.Files().Render(parent), r.DeclaredIn, []string{r.Application.Metadata.Name, cmp.Or(r.Set, r.Name)}).Losses
+func (d renameDetector) lostFromParent(r *state.Record, parent lostfiles.Render) []footprint.Loss {
+	return d.search(parent, r.DeclaredIn, declarationsOf(r)).Losses
+}
+
+// declarationsOf returns the objects that may have declared an application.
+func declarationsOf(r *state.Record) []object.Key {
+	keys := []object.Key{{Kind: "Application", Name: r.Application.Metadata.Name}}
+	if r.Set != "" {
+		keys = append(keys, object.Key{Kind: "ApplicationSet", Name: r.Set})
+	}
+	return keys
 }
 
 // lostFromSet returns the renamed files and vanished APIs that would explain why an ApplicationSet no longer generates an application.
@@ -53,19 +70,19 @@ func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) []footprint
 		source.Dir = ""
 		declarer.Sources = append(declarer.Sources, source)
 	}
-	if losses := d.search(declarer, r.DeclaredIn, []string{r.Application.Metadata.Name}).Losses; len(losses) > 0 {
+	if losses := d.search(declarer, r.DeclaredIn, declarationsOf(r)).Losses; len(losses) > 0 {
 		return losses
 	}
 	// The application's folder counts as renamed only if most of its files turn up elsewhere. A few may be copies, as in a template folder.
-	found := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others}, nil)
+	found := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others, Namesakes: r.Footprint.Namesakes}, nil)
 	if 2*len(found.Losses) <= found.Gone {
 		return nil
 	}
 	return found.Losses
 }
 
-func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []string) lostfiles.Found {
-	found, err := now.Losses(lostfiles.Search{Before: before, ToDelete: deleted, Used: d.fleet.Files().Uses})
+func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []object.Key) lostfiles.Found {
+	found, err := now.Losses(lostfiles.Search{Before: before, ToDelete: deleted, Survey: d.fleet.Files().Survey})
 	if err != nil {
 		d.report.failf("look for renamed files: %v", err)
 	}
@@ -84,16 +101,23 @@ func describeLosses(losses []footprint.Loss) string {
 
 // footprints returns two lists of files for the record: those that the objects are rendered from, and those that declare the Application.
 // A file that seems renamed by accident stays listed until its deletions are approved, so that later plans notice the rename too.
-func (d renameDetector) footprints(s *subject, lost lostfiles.Found, approved bool) (objects, declaredIn footprint.Footprint) {
+func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Found, approved bool) (objects, declaredIn footprint.Footprint) {
 	last := s.record
-	if s.lifecycle != Declared || s.options.Rollback || s.options.Preview {
+	switch {
+	case s.options.Rollback || s.options.Preview || (s.lifecycle != Declared && len(lost.Losses) == 0):
 		return last.Footprint, last.DeclaredIn
+	case s.lifecycle != Declared: // its heir is known by the objects that it takes over, which leave the inventory
+		return last.Footprint.WithLosses(last.Footprint, lost.Losses, lost.Suspects), last.DeclaredIn
 	}
 	objects, err := d.fleet.Files().Render(s.app).Footprint()
 	declaredIn, declaredErr := d.fleet.Files().DeclaredIn(s.app)
 	if err := errors.Join(err, declaredErr); err != nil {
 		d.report.failf("list its files: %v", err)
 		return last.Footprint, last.DeclaredIn
+	}
+	// Until another application has taken an object over, a slip in that one's folder would have this one delete it.
+	if slices.ContainsFunc(steps, func(step Step) bool { return step.Moves && s.owns(step.Live) }) {
+		objects = objects.WithFilesOf(last.Footprint)
 	}
 	if !approved {
 		objects = objects.WithLosses(last.Footprint, lost.Losses, lost.Suspects)

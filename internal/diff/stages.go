@@ -129,7 +129,7 @@ func (b *planBuilder) requireApproval(ctx context.Context) {
 	a := approver{b.subject}.approve(b.plan.Steps)
 	b.plan.Digest, b.plan.Approved, b.plan.ApprovedUIDs = a.digest, a.approved, a.uids
 	b.plan.Hold = cmp.Or(a.hold, b.plan.Hold)
-	b.plan.Footprint, b.plan.DeclaredIn = b.renames.footprints(b.subject, lost, a.approved)
+	b.plan.Footprint, b.plan.DeclaredIn = b.renames.footprints(b.subject, b.plan.Steps, lost, a.approved)
 }
 
 func (b *planBuilder) propagateHolds(ctx context.Context) {
@@ -162,7 +162,7 @@ func (p *Planner) newBuilder(ctx context.Context, name string, onWait func()) (*
 	s := &subject{name: name, record: record, fleet: p.fleet, index: p.index, options: p.options}
 	report := reporter{name, &plan.Findings}
 	records := &recordReader{store: p.records, index: p.index, adopt: p.options.Adopt, report: report, removed: &p.removed}
-	renames := renameDetector{p.fleet, report}
+	renames := renameDetector{p.fleet, p.index, report}
 	removals := removalRules{p.index, p.options, records, renames}
 	gate := &syncGate{p.fleet, p.options, p.options.Now(), p.controls, p.health, records, removals, map[*fleet.App]bool{}}
 	switch {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/digest"
 	"github.com/reconciler/reconciler/internal/base/isolate"
+	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/object"
 )
@@ -43,7 +44,7 @@ type Fleet struct {
 	// chunks holds a hash for each chunkSize applications, so that an update hashes few again.
 	chunks      []digest.Sum
 	fingerprint string
-	usedFiles   func() map[[2]string]bool
+	survey      func() *lostfiles.Survey
 	// Partial says that applications may be missing from Apps.
 	// Either a declaration was rejected, or an application that may declare others has failed to render or is still rendering.
 	Partial bool

@@ -95,7 +95,7 @@ func (a *App) isUnstable() bool {
 func (f *Fleet) seal(at heads) {
 	f.heads = at
 	f.fingerprint = f.computeFingerprint()
-	f.usedFiles = sync.OnceValue(f.Files().findUsedFiles)
+	f.survey = sync.OnceValue(f.Files().newSurvey)
 }
 
 // IsUpdateOf reports whether the fleet has the same declarations as another, because no full load has come between them.

@@ -182,26 +182,34 @@ func (x Files) findDeclaringFiles(parent *App) *declaringFiles {
 	return files
 }
 
-// Uses reports whether any application or ApplicationSet in the fleet uses a file of a repository.
-func (x Files) Uses(repo, name string) bool {
-	return x.fleet.usedFiles != nil && x.fleet.usedFiles()[[2]string{repo, name}]
+// Former returns the repositories of an application that was removed from Git, as far as the fleet still reads them.
+func (x Files) Former(app *App) (render lostfiles.Render) {
+	for _, from := range app.Spec.AllSources() {
+		for key, h := range x.fleet.heads {
+			if h.snapshot != nil && key.url == from.RepoURL && cmp.Or(key.revision, "HEAD") == cmp.Or(from.TargetRevision, "HEAD") {
+				render.Sources = append(render.Sources, lostfiles.Source{Snapshot: h.snapshot})
+				break
+			}
+		}
+	}
+	return render
 }
 
-func (x Files) findUsedFiles() map[[2]string]bool {
+// Survey tells which files the fleet's applications and ApplicationSets use.
+func (x Files) Survey() *lostfiles.Survey {
+	if x.fleet.survey == nil {
+		return lostfiles.NewSurvey(nil)
+	}
+	return x.fleet.survey()
+}
+
+func (x Files) newSurvey() *lostfiles.Survey {
 	sources := x.Render(x.fleet.Root).Sources
 	for _, app := range x.fleet.Apps {
 		sources = append(sources, x.Render(app).Sources...)
 	}
 	for _, set := range x.fleet.Sets {
-		sources = append(sources, set.searched()...)
+		sources = append(sources, x.Searched(set).Sources...)
 	}
-	used := map[[2]string]bool{}
-	for _, s := range sources {
-		for name := range s.Read {
-			if s.Uses(name) {
-				used[[2]string{s.Snapshot.Repo, name}] = true
-			}
-		}
-	}
-	return used
+	return lostfiles.NewSurvey(sources)
 }

@@ -117,12 +117,12 @@ func (r recorder) copyPlan(record *state.Record, plan *diff.App) {
 	record.Installed = record.Installed || plan.Installed
 	if plan.Lifecycle == diff.Declared {
 		record.Created, record.Lost = plan.Created, plan.Lost
-		record.Footprint, record.DeclaredIn = plan.Footprint, plan.DeclaredIn
 	} else {
 		record.Lost = plan.Record.Lost
 	}
 	if plan.Lifecycle != diff.Stays {
 		record.Pending = plan.Pending
+		record.Footprint, record.DeclaredIn = plan.Footprint, plan.DeclaredIn
 	}
 	if record.Approval != nil && record.Approval.Digest != plan.Digest {
 		record.Approval = nil

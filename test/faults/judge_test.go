@@ -98,11 +98,11 @@ func since(commits []commit, name string) (_ []commit, settled bool) {
 }
 
 // dropped reports whether one of some commits has let go of an object that an earlier one had.
-// A misnamed file does so once a person approves, or if it has also left its folder.
+// A misnamed file does so only once a person approves.
 func (j *judge) dropped(commits []commit, name string) bool {
-	commits, settled := since(commits, name)
+	commits, _ = since(commits, name)
 	return slices.ContainsFunc(commits, func(c commit) bool {
-		return c.objects[name].app == "" || (c.objects[name].misnamed && (j.approving || !settled))
+		return c.objects[name].app == "" || (c.objects[name].misnamed && j.approving)
 	})
 }
 

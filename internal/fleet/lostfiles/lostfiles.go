@@ -33,6 +33,15 @@ type Source struct {
 // Uses reports whether a file affected the render.
 func (s Source) Uses(name string) bool { return s.Read[name] != "" && !s.Inert[name] }
 
+// folders returns the folders of the files that were read.
+func (s Source) folders() map[string]bool {
+	folders := map[string]bool{}
+	for name := range s.Read {
+		folders[path.Dir(name)] = true
+	}
+	return folders
+}
+
 // Render lists the inputs of a render.
 type Render struct {
 	Sources []Source
@@ -42,29 +51,44 @@ type Render struct {
 
 // Footprint returns the summary of a render's inputs that is stored with a sync.
 func (r Render) Footprint() (footprint.Footprint, error) {
-	f := footprint.Footprint{Files: map[string]string{}}
+	f := footprint.Footprint{Files: map[string]string{}, Namesakes: map[string]string{}}
+	stems, others := map[string]bool{}, map[string]*source.Snapshot{}
 	for _, s := range r.Sources {
-		folders := map[string]bool{}
 		for name, id := range s.Read {
-			f.Files[name], folders[path.Dir(name)] = id[:idLength], true
+			f.Files[name] = id[:idLength]
+			stems[stemPath(name)] = true
 		}
-		for folder := range folders {
+		for folder := range s.folders() {
 			names, err := filesIn(s.Snapshot.View(), folder, false)
 			if err != nil {
 				return f, err
 			}
-			f.Others = append(f.Others, slices.DeleteFunc(names, func(name string) bool { return s.Read[name] != "" })...)
+			for _, name := range names {
+				if s.Read[name] == "" {
+					others[name] = s.Snapshot
+				}
+			}
 		}
 	}
-	slices.Sort(f.Others)
-	f.Others = slices.Compact(f.Others)
+	f.Others = slices.Sorted(maps.Keys(others))
 	f.Others = f.Others[:min(len(f.Others), maxOthers)]
+	for _, name := range f.Others {
+		if stems[stemPath(name)] {
+			f.Namesakes[name] = idOf(others[name], name)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.APIs)) {
 		if r.APIs[name] {
 			f.APIs = append(f.APIs, name)
 		}
 	}
 	return f, nil
+}
+
+// idOf returns the stored part of a file's blob ID. A file that is too large has none, and can match only by name.
+func idOf(snapshot *source.Snapshot, name string) string {
+	id, _ := snapshot.BlobID(name)
+	return id[:min(len(id), idLength)]
 }
 
 // filesIn lists the files in a folder. A missing folder has none.

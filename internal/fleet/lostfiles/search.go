@@ -4,22 +4,21 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/reconciler/reconciler/internal/model/footprint"
+	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
 // Search holds the inputs of Losses.
 type Search struct {
 	Before footprint.Footprint
-	// ToDelete names the objects that the sync would delete. A new file that mentions one of them may be a renamed manifest.
-	ToDelete []string
-	// Used reports whether anything in the root uses a file.
-	Used func(repo, name string) bool
+	// ToDelete lists the objects that the sync would delete. A new file that mentions one of them may be a renamed manifest.
+	ToDelete []object.Key
+	// Survey covers the whole root, since a file may have moved to another application.
+	// It is costly, and is called only if a file has vanished.
+	Survey func() *Survey
 }
 
 // Found is the result of a search.
@@ -38,7 +37,7 @@ func (r Render) Losses(search Search) (Found, error) {
 	vanished := r.vanished(search.Before)
 	var candidates []candidate
 	for _, s := range r.Sources {
-		unused, err := s.unused(search, vanished)
+		unused, err := s.candidates(search, vanished)
 		if err != nil {
 			return Found{}, err
 		}
@@ -62,7 +61,7 @@ func match(vanished []string, candidates []candidate, before footprint.Footprint
 	for _, from := range vanished {
 		rename := footprint.Loss{From: from}
 		for _, c := range candidates {
-			score := c.likenessTo(from, before.Files[from])
+			score := c.likenessTo(from, before)
 			if score > unlike {
 				alike[c.name] = true
 			}
@@ -85,84 +84,68 @@ func (r Render) vanished(before footprint.Footprint) []string {
 	})
 }
 
-// candidate is a new file that nothing uses, and so may be a renamed file.
-type candidate struct {
-	name, id string
-	// mentions reports whether it looks like the manifest of an object that would be deleted.
-	mentions func() bool
+// candidates returns the files that nothing uses, any of which may be a vanished file under a new name.
+func (s Source) candidates(search Search, vanished []string) (candidates []candidate, _ error) {
+	if len(vanished) == 0 {
+		return nil, nil
+	}
+	names, err := s.nearbyFiles(search.Before, vanished)
+	if err != nil {
+		return nil, err
+	}
+	survey := search.Survey()
+	for _, name := range names {
+		if s.Uses(name) || survey.Uses(s.Snapshot.Repo, name) {
+			continue
+		}
+		c := newCandidate(s.Snapshot, name, search)
+		switch was := cmp.Or(search.Before.Files[name], search.Before.Namesakes[name]); {
+		case was == "" && !slices.Contains(search.Before.Others, name):
+			c.kind = added
+		case was == "":
+			c.kind = existing
+		case was == c.id:
+			continue
+		default:
+			c.kind = rewritten
+		}
+		candidates = append(candidates, c)
+	}
+	stems := map[string]bool{}
+	for _, name := range vanished {
+		stems[stem(name)] = true
+		if to := search.Before.Misnamed[name]; to != "" {
+			stems[stem(to)] = true
+		}
+	}
+	strays, err := survey.unusedFiles(s.Snapshot, stems)
+	for _, stray := range strays {
+		if _, near := slices.BinarySearch(names, stray.name); !near {
+			c := newCandidate(s.Snapshot, stray.name, search)
+			c.kind = stray.kind
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates, err
 }
 
-// unused returns the new files that nothing uses, any of which may be a vanished file under a new name.
-// It searches the source's folder recursively, and each folder from which a file has vanished.
-func (s Source) unused(search Search, vanished []string) (candidates []candidate, _ error) {
-	view, folders := s.Snapshot.View(), map[string]bool{}
+// nearbyFiles returns, sorted, the files in and below the source's folder, and in each folder that a vanished file was last seen in.
+func (s Source) nearbyFiles(before footprint.Footprint, vanished []string) (names []string, _ error) {
+	folders := map[string]bool{}
 	for _, name := range vanished {
 		folders[path.Dir(name)] = false
+		folders[path.Dir(cmp.Or(before.Misnamed[name], name))] = false
 	}
-	if s.Dir != "" && len(vanished) > 0 {
+	if s.Dir != "" {
 		folders[s.Dir] = true
 	}
-	var names []string
 	for folder, recursive := range folders {
-		found, err := filesIn(view, folder, recursive)
+		found, err := filesIn(s.Snapshot.View(), folder, recursive)
 		if err != nil {
 			return nil, err
 		}
 		names = append(names, found...)
 	}
 	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if s.Uses(name) || search.Before.Files[name] != "" || slices.Contains(search.Before.Others, name) || search.Used(s.Snapshot.Repo, name) {
-			continue
-		}
-		id, _ := s.Snapshot.BlobID(name) // a file that is too large has no ID, and can match only by name
-		mentions := sync.OnceValue(func() bool {
-			content, _ := view.ReadFile(name) // an unreadable file mentions nothing
-			return hasWord(content, "kind") && slices.ContainsFunc(search.ToDelete, func(object string) bool { return hasWord(content, object) })
-		})
-		candidates = append(candidates, candidate{name, id, mentions})
-	}
-	return candidates, nil
-}
-
-// emptyBlob is the prefix of Git's blob ID for an empty file.
-const emptyBlob = "e69de29b"
-
-// likeness ranks the signs that a file is another under a new name.
-type likeness int
-
-const (
-	unlike likeness = iota
-	mentionsDeleted
-	similarName
-	sameContent
-	sameContentAndName
-)
-
-// likenessTo compares the candidate with a vanished file. In another folder, only the same content counts.
-func (c candidate) likenessTo(old, oldID string) likeness {
-	copied := oldID != emptyBlob && strings.HasPrefix(c.id, oldID)
-	beside := strings.EqualFold(path.Dir(c.name), path.Dir(old))
-	named := beside && stem(c.name) == stem(old)
-	switch {
-	case copied && named:
-		return sameContentAndName
-	case copied:
-		return sameContent
-	case named:
-		return similarName
-	case beside && c.mentions():
-		return mentionsDeleted
-	}
-	return unlike
-}
-
-// stem returns a file's lower-case name up to the first dot, ignoring leading dots, underscores and spaces.
-func stem(name string) string {
-	first, _, _ := strings.Cut(strings.TrimLeft(path.Base(name), "._ "), ".")
-	return strings.ToLower(strings.TrimSpace(first))
-}
-
-func hasWord(text []byte, word string) bool {
-	return regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(word) + `($|[^\w.-])`).Match(text)
+	return slices.Compact(names), nil
 }

@@ -102,7 +102,7 @@ func foreignStage(f *fleet.Fleet, app *fleet.App) string {
 		}
 		for _, name := range slices.DeleteFunc(names, func(name string) bool { return s.Read[name] == "" }) {
 			for _, twin := range twins(s.Snapshot.View(), name) {
-				if !f.Files().Uses(s.Snapshot.Repo, twin) {
+				if !f.Files().Survey().Uses(s.Snapshot.Repo, twin) {
 					return s.Snapshot.Label(twin)
 				}
 			}

@@ -15,13 +15,19 @@ type Footprint struct {
 	Files map[string]string `json:"files,omitempty"`
 	// Others lists the files in the same directories that were not read. They existed already, so they are not mistaken for renames later.
 	Others []string `json:"others,omitempty"`
+	// Namesakes has the blob ID prefix of each of the Others that is named like a file that was read, as a.yaml.bak is like a.yaml.
+	// If it changes, that file may have been moved onto it.
+	Namesakes map[string]string `json:"namesakes,omitempty"`
+	// Misnamed maps each of the Files that seems renamed by accident to its new name.
+	Misnamed map[string]string `json:"misnamed,omitempty"`
 	// APIs lists the Kubernetes APIs that a chart checked for, and found.
 	APIs []string `json:"apis,omitempty"`
 }
 
-// SameNames reports whether two footprints list the same files and APIs. The content of the files may differ.
+// SameNames reports whether two footprints list the same files and APIs. The content of the files that were read may differ.
 func (f Footprint) SameNames(o Footprint) bool {
-	return maps.EqualFunc(f.Files, o.Files, func(string, string) bool { return true }) && slices.Equal(f.Others, o.Others) && slices.Equal(f.APIs, o.APIs)
+	return maps.EqualFunc(f.Files, o.Files, func(string, string) bool { return true }) && slices.Equal(f.Others, o.Others) &&
+		maps.Equal(f.Namesakes, o.Namesakes) && maps.Equal(f.Misnamed, o.Misnamed) && slices.Equal(f.APIs, o.APIs)
 }
 
 // Only returns the part of the footprint that covers the named files and their directories.
@@ -33,16 +39,31 @@ func (f Footprint) Only(names []string) Footprint {
 			folders[path.Dir(name)] = true
 		}
 	}
-	part.Others = slices.DeleteFunc(slices.Clone(f.Others), func(name string) bool { return !folders[path.Dir(name)] })
-	return part
+	part.Others, part.Namesakes = f.Others, f.Namesakes
+	return part.withoutOthers(func(name string) bool { return !folders[path.Dir(name)] })
+}
+
+func (f Footprint) withoutOthers(drop func(name string) bool) Footprint {
+	f.Others = slices.DeleteFunc(slices.Clone(f.Others), drop)
+	f.Namesakes = maps.Clone(f.Namesakes)
+	maps.DeleteFunc(f.Namesakes, func(name, _ string) bool { return drop(name) })
+	return f
 }
 
 // Union merges the files of two footprints. It drops their APIs.
 func (f Footprint) Union(o Footprint) Footprint {
-	both := Footprint{Files: map[string]string{}, Others: slices.Concat(f.Others, o.Others)}
-	maps.Copy(both.Files, f.Files)
-	maps.Copy(both.Files, o.Files)
+	both := Footprint{Files: map[string]string{}, Others: slices.Concat(f.Others, o.Others), Namesakes: map[string]string{}}
+	for _, part := range []Footprint{f, o} {
+		maps.Copy(both.Files, part.Files)
+		maps.Copy(both.Namesakes, part.Namesakes)
+	}
 	return both
+}
+
+// WithFilesOf returns f with the files that only an earlier footprint lists.
+func (f Footprint) WithFilesOf(before Footprint) Footprint {
+	f.Files = before.Union(f).Files
+	return f
 }
 
 // Loss is an input that a render used to have and has lost, although nobody removed it from Git.
@@ -57,23 +78,24 @@ func (l Loss) String() string {
 	if l.API != "" {
 		return "its chart asks for " + l.API + ", which the cluster no longer serves"
 	}
-	return fmt.Sprintf("%q was renamed to %q, which is not read", l.From, l.To)
+	return fmt.Sprintf("%q seems renamed to %q, which is not read", l.From, l.To)
 }
 
 // WithLosses returns f with the lost inputs copied back from the earlier footprint, and without the files that may be their new names.
 // The next comparison then finds the losses again, for as long as one of those files is left.
 func (f Footprint) WithLosses(before Footprint, losses []Loss, suspects []string) Footprint {
 	f.Files, f.APIs = maps.Clone(f.Files), slices.Clone(f.APIs)
+	f.Misnamed = map[string]string{}
 	for _, l := range losses {
 		if l.API != "" {
-			f.APIs = append(f.APIs, l.API)
+			f.APIs = append(slices.DeleteFunc(f.APIs, func(api string) bool { return api == l.API }), l.API)
 			continue
 		}
 		f.Files[l.From] = before.Files[l.From]
+		f.Misnamed[l.From] = l.To
 	}
 	for _, name := range suspects {
 		delete(f.Files, name)
 	}
-	f.Others = slices.DeleteFunc(slices.Clone(f.Others), func(name string) bool { return slices.Contains(suspects, name) })
-	return f
+	return f.withoutOthers(func(name string) bool { return slices.Contains(suspects, name) })
 }
