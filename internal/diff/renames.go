@@ -107,7 +107,7 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 	case s.options.Rollback || s.options.Preview || (s.lifecycle != Declared && len(lost.Losses) == 0):
 		return last.Footprint, last.DeclaredIn
 	case s.lifecycle != Declared: // its heir is known by the objects that it takes over, which leave the inventory
-		return last.Footprint.WithLosses(last.Footprint, lost.Losses, lost.Suspects), last.DeclaredIn
+		return lost.Before.WithLosses(lost.Before, lost.Losses, lost.Suspects), last.DeclaredIn
 	}
 	objects, err := d.fleet.Files().Render(s.app).Footprint()
 	declaredIn, declaredErr := d.fleet.Files().DeclaredIn(s.app)
@@ -120,7 +120,7 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 		objects = objects.WithFilesOf(last.Footprint)
 	}
 	if !approved {
-		objects = objects.WithLosses(last.Footprint, lost.Losses, lost.Suspects)
+		objects = objects.WithLosses(lost.Before, lost.Losses, lost.Suspects)
 	}
 	// An edit that changes no object and no file name is not worth a write of the record.
 	if last.SyncedTo(s.app.Digest) && objects.SameNames(last.Footprint) && declaredIn.SameNames(last.DeclaredIn) {

@@ -159,7 +159,7 @@ func (c *checkout) workTree() *Snapshot {
 	snapshot := Folder(c.top)
 	if known, err := c.refs(); err == nil {
 		if head, err := c.resolve(known, "HEAD"); err == nil {
-			snapshot.Commit = head.Commit
+			snapshot.Commit, snapshot.checkedOut = head.Commit, head
 			snapshot.Commit.WorkTree = true
 		}
 	}

@@ -76,6 +76,8 @@ type Snapshot struct {
 	branch string
 	// unedited is set in a snapshot that shows an Edit.
 	unedited *Snapshot
+	// checkedOut is the commit at HEAD, in the snapshot of a work tree.
+	checkedOut *Snapshot
 
 	tree  tree
 	top   Entry

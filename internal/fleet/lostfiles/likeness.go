@@ -1,45 +1,13 @@
 package lostfiles
 
 import (
+	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/reconciler/reconciler/internal/model/footprint"
-	"github.com/reconciler/reconciler/internal/model/object"
-	"github.com/reconciler/reconciler/internal/source"
 )
-
-// candidate is a file that nothing uses, and so may be a renamed file.
-type candidate struct {
-	name, id string
-	kind     candidateKind
-	// mentions reports whether it looks like the manifest of an object that would be deleted.
-	mentions func() bool
-}
-
-// candidateKind is what is known of a candidate's past. The less that is, the more alike it must be to count.
-type candidateKind int
-
-const (
-	added          candidateKind = iota // it was not there at the last sync
-	rewritten                           // it was there, with other content
-	existing                            // it was there, with content that was not recorded
-	elsewhere                           // it lies among the files of another application
-	inertElsewhere                      // likewise, and is read to no effect, as is a chart's README
-)
-
-func newCandidate(snapshot *source.Snapshot, name string, search Search) candidate {
-	mentions := sync.OnceValue(func() bool {
-		content, _ := snapshot.View().ReadFile(name) // an unreadable file mentions nothing
-		return hasWord(content, "kind") && slices.ContainsFunc(search.ToDelete, func(key object.Key) bool {
-			return hasWord(content, key.Kind) && hasWord(content, key.Name)
-		})
-	})
-	return candidate{name: name, id: idOf(snapshot, name), mentions: mentions}
-}
 
 // emptyBlob is the prefix of Git's blob ID for an empty file.
 const emptyBlob = "e69de29b"
@@ -50,7 +18,8 @@ type likeness int
 const (
 	unlike likeness = iota
 	foundEarlier
-	mentionsDeleted
+	takesItsPlace
+	declaresDeleted
 	similarName
 	sameContent
 	sameContentAndName
@@ -58,24 +27,68 @@ const (
 
 // likenessTo compares the candidate with a vanished file.
 func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
-	beside := strings.EqualFold(path.Dir(c.name), path.Dir(old))
-	sameID := c.id != emptyBlob && c.id == before.Files[old]
-	copied := c.kind <= existing && sameID
-	named := c.kind <= rewritten && beside && stem(c.name) == stem(old)
-	moved := sameID || strings.HasPrefix(path.Base(c.name), path.Base(old))
-	switch {
+	p := pair{c, old, before}
+	switch copied, named := p.isCopy(), p.isNamesake(); {
+	case !p.beside() && p.cameAlong():
+		return unlike
 	case copied && named:
 		return sameContentAndName
 	case copied:
 		return sameContent
 	case named:
 		return similarName
-	case ((c.kind == added && (beside || moved)) || (c.kind == elsewhere && moved)) && c.mentions():
-		return mentionsDeleted
-	case c.kind != existing && path.Base(c.name) == path.Base(before.Misnamed[old]): // it may have been edited, and its folder moved
+	case (c.age == added || (p.mayHaveChanged() && p.keepsName())) && c.declares():
+		return declaresDeleted
+	case p.takesPlace():
+		return takesItsPlace
+	case p.mayHaveChanged() && path.Base(c.name) == path.Base(before.Misnamed[old]): // it may have been edited and moved since
 		return foundEarlier
 	}
 	return unlike
+}
+
+// pair is a candidate, and a vanished file that it may be.
+type pair struct {
+	candidate
+	old    string
+	before footprint.Footprint
+}
+
+func (p pair) beside() bool         { return strings.EqualFold(path.Dir(p.name), path.Dir(p.old)) }
+func (p pair) keepsName() bool      { return strings.HasPrefix(path.Base(p.name), path.Base(p.old)) }
+func (p pair) mayHaveChanged() bool { return p.age != unchanged && p.age != present }
+
+// cameAlong reports whether a file like the candidate used to lie unread beside the vanished one.
+func (p pair) cameAlong() bool {
+	twin := path.Join(path.Dir(p.old), path.Base(p.name))
+	return slices.Contains(p.before.Others, twin) && cmp.Or(p.before.Namesakes[twin], p.id) == p.id
+}
+
+// isCopy reports whether the candidate has the vanished file's content, and that is unlikely to be chance.
+func (p pair) isCopy() bool {
+	switch {
+	case p.id == emptyBlob || p.id != p.before.Files[p.old]:
+		return false
+	case p.age == unchanged: // a move may be made in two commits
+		return !p.beside() && p.declares()
+	case !p.near && path.Base(p.name) == path.Base(p.old): // many charts have the same .helmignore
+		return p.declares()
+	}
+	return true
+}
+
+func (p pair) isNamesake() bool {
+	if p.beside() {
+		return p.mayHaveChanged() && stem(p.name) == stem(p.old)
+	}
+	return p.near && p.age == added && p.keepsName()
+}
+
+// takesPlace reports whether the candidate is a new file of the same type in the same folder.
+// A chart may use any of its files, so one of those must have a similar name too.
+func (p pair) takesPlace() bool {
+	similar := strings.HasPrefix(stem(p.name), stem(p.old)) || strings.HasPrefix(stem(p.old), stem(p.name))
+	return p.age == added && p.beside() && path.Ext(p.name) == path.Ext(p.old) && (similar || !p.inert)
 }
 
 // stem returns a file's lower-case name up to the first dot, ignoring leading dots, underscores and spaces.
@@ -86,7 +99,3 @@ func stem(name string) string {
 
 // stemPath is the same for the files of one folder that have one stem.
 func stemPath(name string) string { return path.Dir(name) + "/" + stem(name) }
-
-func hasWord(text []byte, word string) bool {
-	return regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(word) + `($|[^\w.-])`).Match(text)
-}

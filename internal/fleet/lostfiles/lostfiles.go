@@ -33,15 +33,6 @@ type Source struct {
 // Uses reports whether a file affected the render.
 func (s Source) Uses(name string) bool { return s.Read[name] != "" && !s.Inert[name] }
 
-// folders returns the folders of the files that were read.
-func (s Source) folders() map[string]bool {
-	folders := map[string]bool{}
-	for name := range s.Read {
-		folders[path.Dir(name)] = true
-	}
-	return folders
-}
-
 // Render lists the inputs of a render.
 type Render struct {
 	Sources []Source
@@ -55,10 +46,10 @@ func (r Render) Footprint() (footprint.Footprint, error) {
 	stems, others := map[string]bool{}, map[string]*source.Snapshot{}
 	for _, s := range r.Sources {
 		for name, id := range s.Read {
-			f.Files[name] = id[:idLength]
+			f.Files[name] = shortID(id)
 			stems[stemPath(name)] = true
 		}
-		for folder := range s.folders() {
+		for folder := range foldersOf(s.Read) {
 			names, err := filesIn(s.Snapshot.View(), folder, false)
 			if err != nil {
 				return f, err
@@ -88,7 +79,18 @@ func (r Render) Footprint() (footprint.Footprint, error) {
 // idOf returns the stored part of a file's blob ID. A file that is too large has none, and can match only by name.
 func idOf(snapshot *source.Snapshot, name string) string {
 	id, _ := snapshot.BlobID(name)
-	return id[:min(len(id), idLength)]
+	return shortID(id)
+}
+
+func shortID(id string) string { return id[:min(len(id), idLength)] }
+
+// foldersOf returns the folders of the files that are a map's keys.
+func foldersOf(files map[string]string) map[string]bool {
+	folders := map[string]bool{}
+	for name := range files {
+		folders[path.Dir(name)] = true
+	}
+	return folders
 }
 
 // filesIn lists the files in a folder. A missing folder has none.

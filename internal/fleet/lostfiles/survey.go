@@ -1,20 +1,19 @@
 package lostfiles
 
 import (
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
-// Survey knows which files a root uses, and which lie unused beside them.
+// Survey knows which files a root uses, and which lie unused among them.
 type Survey struct {
-	used, read map[fileKey]bool
-	// folders has the folders that each revision is read from. Files on disk have no commit.
+	used map[fileKey]bool
+	// folders has the folders that each revision is read from. The value is true for a source's folder, whose subfolders count too.
 	folders map[revisionKey]map[string]bool
-	// unused lists the unused files of those folders by stem.
-	unused memo.Map[revisionKey, map[string][]stray]
+	unused  memo.Map[revisionKey, *unusedFiles]
 }
 
 type fileKey struct{ repo, name string }
@@ -23,28 +22,28 @@ type revisionKey struct{ repo, revision string }
 
 func revisionOf(s *source.Snapshot) revisionKey { return revisionKey{s.Repo, s.Commit.Revision()} }
 
-// stray is an unused file among the files of some application.
-type stray struct {
-	name string
-	kind candidateKind
-}
-
 // NewSurvey takes the sources of everything in a root.
 func NewSurvey(sources []Source) *Survey {
-	v := &Survey{used: map[fileKey]bool{}, read: map[fileKey]bool{}, folders: map[revisionKey]map[string]bool{}}
+	v := &Survey{used: map[fileKey]bool{}, folders: map[revisionKey]map[string]bool{}}
 	for _, s := range sources {
 		for name := range s.Read {
-			key := fileKey{s.Snapshot.Repo, name}
-			v.read[key] = true
-			v.used[key] = v.used[key] || s.Uses(name)
+			if s.Uses(name) {
+				v.used[fileKey{s.Snapshot.Repo, name}] = true
+			}
 		}
 		revision := revisionOf(s.Snapshot)
 		if v.folders[revision] == nil {
 			v.folders[revision] = map[string]bool{}
 		}
-		maps.Copy(v.folders[revision], s.folders())
-		if s.Dir != "" {
-			v.folders[revision][s.Dir] = true
+		folders := v.folders[revision]
+		for folder := range foldersOf(s.Read) {
+			if !folders[folder] {
+				folders[folder] = false
+			}
+		}
+		// A source at the top would leave no place to put a file away.
+		if s.Dir != "" && s.Dir != "." {
+			folders[s.Dir] = true
 		}
 	}
 	return v
@@ -53,31 +52,46 @@ func NewSurvey(sources []Source) *Survey {
 // Uses reports whether anything in the root uses a file of a repository.
 func (v *Survey) Uses(repo, name string) bool { return v.used[fileKey{repo, name}] }
 
-// unusedFiles returns the files that have one of the stems, and lie unused in a folder that the root reads from.
-func (v *Survey) unusedFiles(snapshot *source.Snapshot, stems map[string]bool) (strays []stray, _ error) {
-	byStem, err := v.unused.Try(revisionOf(snapshot), func() (map[string][]stray, error) { return v.listUnused(snapshot) })
-	for _, stem := range slices.Sorted(maps.Keys(stems)) {
-		strays = append(strays, byStem[stem]...)
-	}
-	return strays, err
+// unusedFiles lists the files of one revision that lie unused in the folders that the root reads from.
+type unusedFiles struct {
+	all    []string
+	byStem map[string][]string
+	byID   func() map[string][]string
+	added  memo.Map[source.Past, []string]
 }
 
-func (v *Survey) listUnused(snapshot *source.Snapshot) (map[string][]stray, error) {
-	byStem := map[string][]stray{}
-	for _, folder := range slices.Sorted(maps.Keys(v.folders[revisionOf(snapshot)])) {
-		names, err := filesIn(snapshot.View(), folder, false)
-		if err != nil {
+func (v *Survey) unusedFiles(snapshot *source.Snapshot) (*unusedFiles, error) {
+	return v.unused.Try(revisionOf(snapshot), func() (*unusedFiles, error) { return v.listUnused(snapshot) })
+}
+
+func (v *Survey) listUnused(snapshot *source.Snapshot) (*unusedFiles, error) {
+	var names []string
+	for folder, recursive := range v.folders[revisionOf(snapshot)] {
+		found, err := filesIn(snapshot.View(), folder, recursive)
+		// An unused submodule of one application may be out of reach, and must not stop the others.
+		if err != nil && !recursive {
 			return nil, err
 		}
-		for _, name := range names {
-			switch key := (fileKey{snapshot.Repo, name}); {
-			case v.used[key]:
-			case v.read[key]:
-				byStem[stem(name)] = append(byStem[stem(name)], stray{name, inertElsewhere})
-			default:
-				byStem[stem(name)] = append(byStem[stem(name)], stray{name, elsewhere})
-			}
-		}
+		names = append(names, slices.DeleteFunc(found, func(name string) bool { return v.Uses(snapshot.Repo, name) })...)
 	}
-	return byStem, nil
+	slices.Sort(names)
+	unused := &unusedFiles{all: slices.Compact(names), byStem: map[string][]string{}}
+	for _, name := range unused.all {
+		unused.byStem[stem(name)] = append(unused.byStem[stem(name)], name)
+	}
+	unused.byID = sync.OnceValue(func() map[string][]string {
+		byID := map[string][]string{}
+		for _, name := range unused.all {
+			id := idOf(snapshot, name)
+			byID[id] = append(byID[id], name)
+		}
+		return byID
+	})
+	return unused, nil
+}
+
+func (u *unusedFiles) addedSince(past source.Past) []string {
+	return u.added.Get(past, func() []string {
+		return slices.DeleteFunc(slices.Clone(u.all), func(name string) bool { return past.BlobID(name) != "" })
+	})
 }

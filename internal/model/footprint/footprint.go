@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Footprint lists the inputs of a render. It is compared with the footprint of the last sync, to avoid pruning objects
@@ -58,6 +59,30 @@ func (f Footprint) Union(o Footprint) Footprint {
 		maps.Copy(both.Namesakes, part.Namesakes)
 	}
 	return both
+}
+
+// Moved returns the footprint as it would be if a folder had been at another path.
+func (f Footprint) Moved(from, to string) Footprint {
+	move := func(name string) string {
+		if rest, below := strings.CutPrefix(name, from+"/"); below {
+			return path.Join(to, rest)
+		}
+		return name
+	}
+	moved := Footprint{Files: map[string]string{}, Namesakes: map[string]string{}, Misnamed: map[string]string{}, APIs: f.APIs}
+	for name, id := range f.Files {
+		moved.Files[move(name)] = id
+	}
+	for _, name := range f.Others {
+		moved.Others = append(moved.Others, move(name))
+	}
+	for name, id := range f.Namesakes {
+		moved.Namesakes[move(name)] = id
+	}
+	for name, newName := range f.Misnamed {
+		moved.Misnamed[move(name)] = move(newName)
+	}
+	return moved
 }
 
 // WithFilesOf returns f with the files that only an earlier footprint lists.

@@ -34,6 +34,9 @@ type walker struct {
 	visited          map[string]bool
 	budget           manifest.Budget
 	out              manifest.Output
+	// skipped lists the files that hold no object. hasPrograms says that there is CUE or Jsonnet, which may import those.
+	skipped     []string
+	hasPrograms bool
 }
 
 // Render reads the manifests in dir.
@@ -42,6 +45,11 @@ func Render(e *env.Env, dir string, options api.Directory) manifest.Output {
 	w.include, w.exclude = w.glob("include", options.Include), w.glob("exclude", options.Exclude)
 	if !w.out.Findings.Failed() {
 		w.walk(".")
+	}
+	if !w.hasPrograms {
+		for _, name := range w.skipped {
+			e.Usage.MarkUnused(name)
+		}
 	}
 	return w.out
 }
@@ -92,6 +100,7 @@ func (w *walker) walk(dir string) {
 		}
 	}
 	if hasCUE {
+		w.hasPrograms = true
 		w.out.Add(cuepkg.Render(w.env, full, api.CUE{}))
 	}
 }
@@ -119,6 +128,7 @@ var accidentalSuffix = regexp.MustCompile(`(?i)\.(ya?ml|json)(\.txt|\s+)$`)
 func (w *walker) file(name string) {
 	at := object.Position{File: w.env.View.Label(name)}
 	if strings.EqualFold(path.Ext(name), ".jsonnet") {
+		w.hasPrograms = true
 		w.out.Add(jsonnet.Render(w.env, w.top, name, w.options.Jsonnet))
 		return
 	}
@@ -136,7 +146,11 @@ func (w *walker) file(name string) {
 	case err != nil:
 		w.out.Report(manifest.ReadError(err))
 	default:
-		w.out.Add(refuseKustomization(name, at, w.read(at.File, content)))
+		read := refuseKustomization(name, at, w.read(at.File, content))
+		if len(read.Objects) == 0 && !read.Findings.Failed() && !read.MayHideAnything {
+			w.skipped = append(w.skipped, name)
+		}
+		w.out.Add(read)
 	}
 }
 

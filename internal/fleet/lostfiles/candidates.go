@@ -1,0 +1,153 @@
+package lostfiles
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/reconciler/reconciler/internal/model/object"
+	"github.com/reconciler/reconciler/internal/source"
+)
+
+// candidate is a file that nothing uses, and so may be a renamed file.
+type candidate struct {
+	name, id string
+	age      age
+	// near says that it is in or below the source's folder, or beside a vanished file. inert says that the source reads it, to no known effect.
+	near, inert bool
+	// declares reports whether it looks like the manifest of an object that would be deleted.
+	declares func() bool
+}
+
+// age says how a candidate has changed since the vanished files were there.
+type age int
+
+const (
+	unknown age = iota
+	added
+	rewritten
+	unchanged
+	present // it was there, with content that is not known
+)
+
+// finder finds the candidates in one source's repository.
+type finder struct {
+	source Source
+	search Search
+	// past is the last commit that had the removed files, if hasPast.
+	past    source.Past
+	hasPast bool
+	// listed has the folders whose files the earlier footprint lists.
+	listed map[string]bool
+}
+
+func newFinder(s Source, search Search, removed []string) finder {
+	f := finder{source: s, search: search, listed: foldersOf(search.Before.Files)}
+	f.past, f.hasPast = s.Snapshot.LastWith(removed)
+	return f
+}
+
+func (f finder) candidates(vanished []string) (candidates []candidate, _ error) {
+	near, err := f.nearFiles(vanished)
+	if err != nil {
+		return nil, err
+	}
+	far, err := f.farFiles(vanished)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Concat(near, far)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if f.source.Uses(name) || f.search.Survey().Uses(f.source.Snapshot.Repo, name) {
+			continue
+		}
+		c := candidate{name: name, id: idOf(f.source.Snapshot, name), inert: f.source.Read[name] != ""}
+		c.age = f.ageOf(name, c.id)
+		_, c.near = slices.BinarySearch(near, name)
+		c.declares = sync.OnceValue(func() bool { return f.declaresDeleted(name) })
+		candidates = append(candidates, c)
+	}
+	return candidates, nil
+}
+
+// nearFiles returns, sorted, the files in and below the source's folder, and in each folder from which a file has vanished.
+func (f finder) nearFiles(vanished []string) (names []string, _ error) {
+	folders := map[string]bool{}
+	for _, name := range vanished {
+		folders[path.Dir(name)] = false
+	}
+	if f.source.Dir != "" {
+		folders[f.source.Dir] = true
+	}
+	for folder, recursive := range folders {
+		found, err := filesIn(f.source.Snapshot.View(), folder, recursive)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, found...)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// farFiles returns those of the root's unused files that are named like a vanished one, or are new.
+// If no commit tells which are new, it takes those with the same content, although that means reading them all.
+func (f finder) farFiles(vanished []string) (names []string, _ error) {
+	unused, err := f.search.Survey().unusedFiles(f.source.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	stems := map[string]bool{}
+	for _, name := range vanished {
+		stems[stem(name)] = true
+		stems[stem(cmp.Or(f.search.Before.Misnamed[name], name))] = true
+	}
+	for wanted := range stems {
+		names = append(names, unused.byStem[wanted]...)
+	}
+	if f.hasPast {
+		return append(names, unused.addedSince(f.past)...), nil
+	}
+	for _, name := range vanished {
+		names = append(names, unused.byID()[f.search.Before.Files[name]]...)
+	}
+	return names, nil
+}
+
+func (f finder) ageOf(name, id string) age {
+	before := f.search.Before
+	was := cmp.Or(before.Files[name], before.Namesakes[name])
+	if was == "" && f.hasPast {
+		was = shortID(f.past.BlobID(name))
+	}
+	switch {
+	case was != "" && was == id:
+		return unchanged
+	case was != "":
+		return rewritten
+	case slices.Contains(before.Others, name):
+		return present
+	case f.hasPast || f.listed[path.Dir(name)]:
+		return added
+	}
+	return unknown
+}
+
+// declaresDeleted goes by the text alone, since the file's name no longer tells its format.
+func (f finder) declaresDeleted(name string) bool {
+	content, _ := f.source.Snapshot.View().ReadFile(name) // an unreadable file declares nothing
+	kinds, names := fieldValues(content, "kind"), fieldValues(content, "name")
+	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && names[key.Name] })
+}
+
+// fieldValues returns the values of a field, wherever it stands in YAML, JSON, CUE or Jsonnet.
+func fieldValues(text []byte, field string) map[string]bool {
+	values := map[string]bool{}
+	for _, m := range regexp.MustCompile(`\b`+field+`["']?\s*:\s*["']?([\w.:-]+)`).FindAllSubmatch(text, -1) {
+		values[string(m[1])] = true
+	}
+	return values
+}
