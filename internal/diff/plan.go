@@ -99,6 +99,8 @@ type App struct {
 	DeletionHooks bool
 	// Footprint lists the files that the objects are rendered from. DeclaredIn lists the files that declare the Application.
 	Footprint, DeclaredIn footprint.Footprint
+	// HasLosses says that a renamed file or a vanished API may be the cause of the deletions.
+	HasLosses bool
 	// Lost says that the application's record was lost, and that its changes wait for approval because of that.
 	Lost bool
 	// FoundLoss says that this plan is the one that has noticed the loss, whether or not anything waits because of it.

@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/hold"
@@ -31,10 +31,19 @@ type removal struct {
 	lifecycle Lifecycle
 	hold      *hold.Hold // why the application stays
 	confirm   string     // why the removal needs approval, or ""
+	// lost has the renamed files and vanished APIs that may be why the application is no longer declared.
+	lost lostfiles.Found
 	// pendingSince is set while an application that may still declare this one is being rendered. It is when that render began.
 	pendingSince time.Time
 	// parent is the nearest ancestor that is still declared, if any.
 	parent *fleet.App
+}
+
+// suspect makes the removal wait for approval, if a search has found anything.
+func (r *removal) suspect(found lostfiles.Found) {
+	if len(found.Losses) > 0 {
+		r.lost, r.confirm = found, describeLosses(found.Losses)
+	}
 }
 
 func stays(cause hold.Cause, format string, args ...any) removal {
@@ -103,7 +112,7 @@ func (r removalRules) byParent(ctx context.Context, record *state.Record, descen
 		if set.GeneratesNothing() && !r.options.allowsEmpty(AppFromRecord(record)) {
 			result.confirm = "its set, " + set.Name + ", generates nothing, and allowEmpty is off"
 		}
-		result.confirm = cmp.Or(describeLosses(r.renames.lostFromSet(record, set)), result.confirm)
+		result.suspect(r.renames.lostFromSet(record, set))
 		return result, "Prune", nil
 	case parent == nil:
 		return r.byRemovedParent(ctx, record, descendants)
@@ -116,7 +125,7 @@ func (r removalRules) byParent(ctx context.Context, record *state.Record, descen
 		result.confirm = "its parent, " + parent.Name + ", would be left empty, and allowEmpty is off"
 	}
 	if result.lifecycle != Stays {
-		result.confirm = cmp.Or(describeLosses(r.renames.lostFromParent(record, f.Files().Render(parent))), result.confirm)
+		result.suspect(r.renames.lostDeclaration(record, f.Files().Render(parent)))
 	}
 	result.parent = parent
 	return result, "Prune", parent.Spec.SyncPolicy.SyncOptions
@@ -126,8 +135,9 @@ func (r removalRules) byRemovedParent(ctx context.Context, record *state.Record,
 	parent := r.records.get(ctx, record.Parent)
 	if parent.Exists() && !slices.Contains(descendants, parent.Name) {
 		if result := r.decide(ctx, parent, append(descendants, record.Name)); result.lifecycle == Deleted {
-			result.lifecycle = Forgotten // the child's own finalizer decides whether its objects are deleted
-			result.confirm = cmp.Or(describeLosses(r.renames.lostFromParent(record, r.renames.remainsOf(parent))), result.confirm)
+			result.lifecycle = Forgotten                              // the child's own finalizer decides whether its objects are deleted
+			result.lost = lostfiles.Found{Losses: result.lost.Losses} // the files that were searched for are the parent's
+			result.suspect(r.renames.lostDeclaration(record, r.renames.remainsOf(parent)))
 			return result, "Delete", parent.Application.Spec.SyncPolicy.SyncOptions
 		}
 	}

@@ -48,9 +48,11 @@ func (d renameDetector) remainsOf(removed *state.Record) lostfiles.Render {
 	return render
 }
 
-// lostFromParent returns the renamed files and vanished APIs that would explain why a parent no longer declares an application.
-func (d renameDetector) lostFromParent(r *state.Record, parent lostfiles.Render) []footprint.Loss {
-	return d.search(parent, r.DeclaredIn, declarationsOf(r)).Losses
+// lostDeclaration returns the renamed files and vanished APIs that would explain why a parent or a set no longer declares an application.
+// It looks in the application's own folder too, which nothing reads once the application is gone.
+func (d renameDetector) lostDeclaration(r *state.Record, declarer lostfiles.Render) lostfiles.Found {
+	declarer.Sources = slices.Concat(declarer.Sources, d.fleet.Files().Former(AppFromRecord(r)).Sources)
+	return d.search(declarer, r.DeclaredIn, declarationsOf(r))
 }
 
 // declarationsOf returns the objects that may have declared an application.
@@ -63,22 +65,22 @@ func declarationsOf(r *state.Record) []object.Key {
 }
 
 // lostFromSet returns the renamed files and vanished APIs that would explain why an ApplicationSet no longer generates an application.
-func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) []footprint.Loss {
+func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) lostfiles.Found {
 	// Look for the parent's renamed files only in their old folders. Moving a generator's file to another folder is a deliberate removal.
 	declarer := lostfiles.Render{Sources: d.fleet.Files().Searched(set).Sources}
 	for _, source := range d.fleet.Files().Render(set.Parent).Sources {
 		source.Dir = ""
 		declarer.Sources = append(declarer.Sources, source)
 	}
-	if losses := d.search(declarer, r.DeclaredIn, declarationsOf(r)).Losses; len(losses) > 0 {
-		return losses
+	if found := d.lostDeclaration(r, declarer); len(found.Losses) > 0 {
+		return found
 	}
 	// The application's folder counts as renamed only if most of its files turn up elsewhere. A few may be copies, as in a template folder.
 	found := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others, Namesakes: r.Footprint.Namesakes}, nil)
 	if 2*len(found.Losses) <= found.Gone {
-		return nil
+		return lostfiles.Found{}
 	}
-	return found.Losses
+	return lostfiles.Found{Losses: found.Losses}
 }
 
 func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []object.Key) lostfiles.Found {
@@ -89,14 +91,19 @@ func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint,
 	return found
 }
 
+// describeLosses names the surest loss, and counts the other APIs and misnamed files.
 func describeLosses(losses []footprint.Loss) string {
-	switch len(losses) {
+	distinct := map[string]bool{}
+	for _, loss := range losses {
+		distinct[loss.To+loss.API] = true
+	}
+	switch len(distinct) {
 	case 0:
 		return ""
 	case 1:
 		return losses[0].String()
 	}
-	return fmt.Sprintf("%s, and %d more", losses[0], len(losses)-1)
+	return fmt.Sprintf("%s, and %d more", losses[0], len(distinct)-1)
 }
 
 // footprints returns two lists of files for the record: those that the objects are rendered from, and those that declare the Application.
@@ -104,10 +111,10 @@ func describeLosses(losses []footprint.Loss) string {
 func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Found, approved bool) (objects, declaredIn footprint.Footprint) {
 	last := s.record
 	switch {
-	case s.options.Rollback || s.options.Preview || (s.lifecycle != Declared && len(lost.Losses) == 0):
+	case s.options.Rollback || s.options.Preview:
 		return last.Footprint, last.DeclaredIn
-	case s.lifecycle != Declared: // its heir is known by the objects that it takes over, which leave the inventory
-		return lost.Before.WithLosses(lost.Before, lost.Losses, lost.Suspects), last.DeclaredIn
+	case s.lifecycle != Declared:
+		return withFindings(last.Footprint, lost), withFindings(last.DeclaredIn, s.lostDeclaration)
 	}
 	objects, err := d.fleet.Files().Render(s.app).Footprint()
 	declaredIn, declaredErr := d.fleet.Files().DeclaredIn(s.app)
@@ -127,4 +134,13 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 		return last.Footprint, last.DeclaredIn
 	}
 	return objects, declaredIn
+}
+
+// withFindings returns the footprint of a removed application, with where a search has found its files.
+// A later search may not find them again: they may be edited, and the objects that lead to the application's heir leave the inventory.
+func withFindings(last footprint.Footprint, found lostfiles.Found) footprint.Footprint {
+	if len(found.Losses) == 0 || len(found.Before.Files) == 0 {
+		return last
+	}
+	return found.Before.WithLosses(found.Before, found.Losses, found.Suspects)
 }

@@ -129,6 +129,7 @@ func (b *planBuilder) requireApproval(ctx context.Context) {
 	a := approver{b.subject}.approve(b.plan.Steps)
 	b.plan.Digest, b.plan.Approved, b.plan.ApprovedUIDs = a.digest, a.approved, a.uids
 	b.plan.Hold = cmp.Or(a.hold, b.plan.Hold)
+	b.plan.HasLosses = len(lost.Losses)+len(b.lostDeclaration.Losses) > 0
 	b.plan.Footprint, b.plan.DeclaredIn = b.renames.footprints(b.subject, b.plan.Steps, lost, a.approved)
 }
 
@@ -174,7 +175,7 @@ func (p *Planner) newBuilder(ctx context.Context, name string, onWait func()) (*
 		plan.Record, s.record = record, record
 		r := removals.decide(ctx, record, nil)
 		plan.Application, plan.Lifecycle, plan.Hold = removedApp(p.fleet, record, r), r.lifecycle, r.hold
-		s.confirmRemoval = r.confirm
+		s.confirmRemoval, s.lostDeclaration = r.confirm, r.lost
 		if r.lifecycle == Stays {
 			plan.Inventory = record.Inventory
 		}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/finding"
 	"github.com/reconciler/reconciler/internal/model/object"
@@ -21,6 +22,8 @@ type subject struct {
 	as        string // the user to impersonate, or ""
 	// confirmRemoval is why removing the application needs approval, or "".
 	confirmRemoval string
+	// lostDeclaration has the renamed files and vanished APIs that may be why the application is no longer declared.
+	lostDeclaration lostfiles.Found
 	// clusterUnknown says that the application is being removed, and its cluster is no longer configured.
 	clusterUnknown bool
 

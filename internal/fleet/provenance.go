@@ -2,13 +2,16 @@ package fleet
 
 import (
 	"cmp"
+	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
+	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/footprint"
 	"github.com/reconciler/reconciler/internal/render"
 	"github.com/reconciler/reconciler/internal/source"
@@ -182,17 +185,29 @@ func (x Files) findDeclaringFiles(parent *App) *declaringFiles {
 	return files
 }
 
-// Former returns the repositories of an application that was removed from Git, as far as the fleet still reads them.
+// Former returns the sources of an application that was removed from Git, as far as the fleet still reads their repositories.
 func (x Files) Former(app *App) (render lostfiles.Render) {
 	for _, from := range app.Spec.AllSources() {
 		for key, h := range x.fleet.heads {
 			if h.snapshot != nil && key.url == from.RepoURL && cmp.Or(key.revision, "HEAD") == cmp.Or(from.TargetRevision, "HEAD") {
-				render.Sources = append(render.Sources, lostfiles.Source{Snapshot: h.snapshot})
+				render.Sources = append(render.Sources, lostfiles.Source{Snapshot: h.snapshot, Dir: x.formerDir(from)})
 				break
 			}
 		}
 	}
 	return render
+}
+
+// formerDir returns a source's folder, or "" if that is the whole repository.
+func (x Files) formerDir(from api.Source) string {
+	dir := path.Join(".", from.Path)
+	if root := x.fleet.Root.provenance; from.RepoURL == "." && root != nil {
+		dir = path.Join(root.sources[0].dir, dir)
+	}
+	if dir == "." || !fs.ValidPath(dir) {
+		return ""
+	}
+	return dir
 }
 
 // Survey tells which files the fleet's applications and ApplicationSets use.

@@ -154,6 +154,8 @@ func recheckOn(o Outcome) scheduler.Occasion {
 	switch {
 	case o.Err == nil && (o.Plan == nil || o.Plan.Quiet()):
 		return scheduler.Never
+	case o.Plan != nil && o.Plan.HasLosses && o.Plan.Digest != "": // nothing reads a misnamed file, so its removal changes no application
+		return scheduler.AnyRefresh
 	case o.Plan == nil || o.Plan.DependsOnOthers() || o.Paused || (o.Err != nil && !o.Plan.Application.Failed()):
 		return scheduler.ObjectsChanged
 	}

@@ -15,8 +15,10 @@ import (
 type candidate struct {
 	name, id string
 	age      age
-	// near says that it is in or below the source's folder, or beside a vanished file. inert says that the source reads it, to no known effect.
-	near, inert bool
+	// near says that it is in or below the source's folder, or beside a vanished file.
+	near bool
+	// chartData says that it is in a subfolder of a chart, which may use it without any sign of that.
+	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
 	declares func() bool
 }
@@ -64,7 +66,8 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		if f.source.Uses(name) || f.search.Survey().Uses(f.source.Snapshot.Repo, name) {
 			continue
 		}
-		c := candidate{name: name, id: idOf(f.source.Snapshot, name), inert: f.source.Read[name] != ""}
+		c := candidate{name: name, id: idOf(f.source.Snapshot, name)}
+		c.chartData = f.source.Read[name] != "" && path.Dir(name) != f.source.Dir
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
 		c.declares = sync.OnceValue(func() bool { return f.declaresDeleted(name) })

@@ -17,9 +17,9 @@ type likeness int
 
 const (
 	unlike likeness = iota
-	foundEarlier
 	takesItsPlace
 	declaresDeleted
+	foundEarlier
 	similarName
 	sameContent
 	sameContentAndName
@@ -35,14 +35,14 @@ func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
 		return sameContentAndName
 	case copied:
 		return sameContent
-	case named:
+	case named || (p.mayHaveChanged() && p.keepsName() && c.declares()):
 		return similarName
-	case (c.age == added || (p.mayHaveChanged() && p.keepsName())) && c.declares():
+	case p.wasFoundEarlier():
+		return foundEarlier
+	case c.age == added && c.declares():
 		return declaresDeleted
 	case p.takesPlace():
 		return takesItsPlace
-	case p.mayHaveChanged() && path.Base(c.name) == path.Base(before.Misnamed[old]): // it may have been edited and moved since
-		return foundEarlier
 	}
 	return unlike
 }
@@ -81,14 +81,36 @@ func (p pair) isNamesake() bool {
 	if p.beside() {
 		return p.mayHaveChanged() && stem(p.name) == stem(p.old)
 	}
-	return p.near && p.age == added && p.keepsName()
+	misspelt := path.Base(p.name) != path.Base(p.old) && (p.keepsName() || (stem(p.name) == stem(p.old) && p.sameType()))
+	return p.age == added && (misspelt || (p.near && p.keepsName()))
 }
 
-// takesPlace reports whether the candidate is a new file of the same type in the same folder.
-// A chart may use any of its files, so one of those must have a similar name too.
+// wasFoundEarlier reports whether the candidate is what the last search found, which may have been edited since, and moved or renamed.
+func (p pair) wasFoundEarlier() bool {
+	last := p.before.Misnamed[p.old]
+	renamed := p.age == added && path.Dir(p.name) == path.Dir(last) && path.Ext(p.name) == path.Ext(last)
+	return last != "" && p.mayHaveChanged() && (renamed || path.Base(p.name) == path.Base(last))
+}
+
+// takesPlace reports whether the candidate is a new file of the same type, in the same folder or with a word of the same name.
 func (p pair) takesPlace() bool {
-	similar := strings.HasPrefix(stem(p.name), stem(p.old)) || strings.HasPrefix(stem(p.old), stem(p.name))
-	return p.age == added && p.beside() && path.Ext(p.name) == path.Ext(p.old) && (similar || !p.inert)
+	switch {
+	case p.age != added || !p.near || !p.sameType():
+		return false
+	case p.beside():
+		return !p.chartData
+	}
+	return slices.ContainsFunc(words(p.name), func(word string) bool { return slices.Contains(words(p.old), word) })
+}
+
+func (p pair) sameType() bool {
+	fileType := func(name string) string { return strings.Replace(path.Ext(name), ".yml", ".yaml", 1) }
+	return fileType(p.name) == fileType(p.old)
+}
+
+// words returns the words of a file's stem.
+func words(name string) []string {
+	return strings.FieldsFunc(stem(name), func(r rune) bool { return r == '-' || r == '_' })
 }
 
 // stem returns a file's lower-case name up to the first dot, ignoring leading dots, underscores and spaces.
