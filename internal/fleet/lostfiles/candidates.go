@@ -15,7 +15,7 @@ import (
 type candidate struct {
 	name, id string
 	age      age
-	// near says that it is in or below the source's folder, or beside a vanished file.
+	// near says that it is in, below or directly above the source's folder, or beside a vanished file.
 	near bool
 	// chartData says that it is in a subfolder of a chart, which may use it without any sign of that.
 	chartData bool
@@ -38,6 +38,7 @@ const (
 type finder struct {
 	source Source
 	search Search
+	moves  []move
 	// past is the last commit that had the removed files, if hasPast.
 	past    source.Past
 	hasPast bool
@@ -45,8 +46,8 @@ type finder struct {
 	listed map[string]bool
 }
 
-func newFinder(s Source, search Search, removed []string) finder {
-	f := finder{source: s, search: search, listed: foldersOf(search.Before.Files)}
+func newFinder(s Source, search Search, removed []string, moves []move) finder {
+	f := finder{source: s, search: search, moves: moves, listed: foldersOf(search.Before.Files)}
 	f.past, f.hasPast = s.Snapshot.LastWith(removed)
 	return f
 }
@@ -76,11 +77,14 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 	return candidates, nil
 }
 
-// nearFiles returns, sorted, the files in and below the source's folder, and in each folder from which a file has vanished.
+// nearFiles returns, sorted, the files in, below and directly above the source's folder, and in each folder from which a file has vanished.
 func (f finder) nearFiles(vanished []string) (names []string, _ error) {
 	folders := map[string]bool{}
 	for _, name := range vanished {
 		folders[path.Dir(name)] = false
+	}
+	if above := path.Dir(f.source.Dir); above != "." {
+		folders[above] = false
 	}
 	if f.source.Dir != "" {
 		folders[f.source.Dir] = true
@@ -124,7 +128,7 @@ func (f finder) ageOf(name, id string) age {
 	before := f.search.Before
 	was := cmp.Or(before.Files[name], before.Namesakes[name])
 	if was == "" && f.hasPast {
-		was = shortID(f.past.BlobID(name))
+		was = shortID(f.pastID(name))
 	}
 	switch {
 	case was != "" && was == id:
@@ -139,17 +143,29 @@ func (f finder) ageOf(name, id string) age {
 	return unknown
 }
 
+// pastID returns the blob ID that a file had, under the name that it had then.
+func (f finder) pastID(name string) string {
+	id := f.past.BlobID(name)
+	for _, m := range f.moves {
+		id = cmp.Or(id, f.past.BlobID(m.formerName(name)))
+	}
+	return id
+}
+
 // declaresDeleted goes by the text alone, since the file's name no longer tells its format.
 func (f finder) declaresDeleted(name string) bool {
 	content, _ := f.source.Snapshot.View().ReadFile(name) // an unreadable file declares nothing
 	kinds, names := fieldValues(content, "kind"), fieldValues(content, "name")
-	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && names[key.Name] })
+	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && (names[key.Name] || names[templateAction]) })
 }
+
+// templateAction is the value of a field that a template fills in.
+const templateAction = "{{"
 
 // fieldValues returns the values of a field, wherever it stands in YAML, JSON, CUE or Jsonnet.
 func fieldValues(text []byte, field string) map[string]bool {
 	values := map[string]bool{}
-	for _, m := range regexp.MustCompile(`\b`+field+`["']?\s*:\s*["']?([\w.:-]+)`).FindAllSubmatch(text, -1) {
+	for _, m := range regexp.MustCompile(`\b`+field+`["']?\s*:\s*["']?([\w.:-]+|\{\{)`).FindAllSubmatch(text, -1) {
 		values[string(m[1])] = true
 	}
 	return values

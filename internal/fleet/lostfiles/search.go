@@ -36,9 +36,11 @@ type Found struct {
 // and files that were renamed to a name that nothing reads.
 func (r Render) Losses(search Search) (Found, error) {
 	removed := r.vanished(search.Before)
-	for _, s := range r.Sources {
-		if from, to := s.move(removed); from != "" {
-			search.Before = search.Before.Moved(from, to)
+	moves := make([]move, len(r.Sources))
+	for i, s := range r.Sources {
+		moves[i] = s.findMove(removed)
+		if moves[i].from != "" {
+			search.Before = search.Before.Moved(moves[i].from, moves[i].to)
 		}
 	}
 	vanished := r.vanished(search.Before)
@@ -53,7 +55,7 @@ func (r Render) Losses(search Search) (Found, error) {
 	}
 	var candidates []candidate
 	for _, s := range r.Sources {
-		unused, err := newFinder(s, search, removed).candidates(vanished)
+		unused, err := newFinder(s, search, removed, moves).candidates(vanished)
 		if err != nil {
 			return Found{}, err
 		}

@@ -132,6 +132,7 @@ func TestWhereAFileHasGone(t *testing.T) {
 		{"into a subfolder, then edited", []files{{}, {"sub/off": "a"}, {"sub/off": "edited"}, {"moved/off": "again"}}, "app/moved/off"},
 		{"to another application", []files{{}, {"../other/a.yaml.txt": "a # edited"}}, "other/a.yaml.txt"},
 		{"to another application, with a prefix", []files{{}, {"../other/sub/app-a.yaml": "a"}}, "other/sub/app-a.yaml"},
+		{"to another application, as a template", []files{{}, {"../other/sub/a.yaml": "{{ .Release.Name }}"}}, "other/sub/a.yaml"},
 		{"to another application, later", []files{{}, {"a.txt": "a"}, {"../other/a.txt": "edited"}}, "other/a.txt"},
 		{"removed, beside an old copy", []files{{"a.yaml.example": "a"}, {"a.yaml.example": "a"}}, ""},
 		{"removed, and the notes say so", []files{{"notes": "a"}, {"notes": "a is gone"}}, ""},
