@@ -77,10 +77,14 @@ func (h *history) removeStrays(plan string) {
 	}
 	for name := range h.live() {
 		listed := regexp.MustCompile(`keep \w+ \S+/` + name + ` .*delete the object by hand`).MatchString(plan)
-		unknown := h.sinceLoss[name] && !regexp.MustCompile(`(?m)^ +\S (keep|delete) \w+ \S+/`+name+`\b`).MatchString(plan)
+		planned := func(actions string) bool {
+			return regexp.MustCompile(`(?m)^ +\S (` + actions + `) \w+ \S+/` + name + `\b`).MatchString(plan)
+		}
+		unknown := h.sinceLoss[name] && !planned("keep|delete")
 		resource := map[string]string{configMap: "configmaps", secret: "secrets", claim: "persistentvolumeclaims"}[kindOf(name)]
 		switch {
 		case h.tip().values()[name] != "":
+		case kindOf(name) == thing && planned("delete"): // the provider fails to destroy an object that is already gone
 		case kindOf(name) == thing:
 			h.things.remove(name)
 		case listed || unknown:
