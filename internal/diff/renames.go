@@ -8,6 +8,7 @@ import (
 	"github.com/reconciler/reconciler/internal/fleet"
 	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/footprint"
+	"github.com/reconciler/reconciler/internal/model/hold"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
@@ -122,8 +123,11 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 		d.report.failf("list its files: %v", err)
 		return last.Footprint, last.DeclaredIn
 	}
-	// Until another application has taken an object over, a slip in that one's folder would have this one delete it.
-	if slices.ContainsFunc(steps, func(step Step) bool { return step.Moves && s.owns(step.Live) }) {
+	// An object may be on its way to another application. Until that has taken it over, a slip with its file would have this one delete it.
+	mayMove := func(step Step) bool {
+		return (step.Moves && s.owns(step.Live)) || step.Hold.Is(hold.Unreadable) || step.Hold.Is(hold.Rendering)
+	}
+	if slices.ContainsFunc(steps, mayMove) {
 		objects = objects.WithFilesOf(last.Footprint)
 	}
 	if !approved {
