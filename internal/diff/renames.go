@@ -123,7 +123,7 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 		d.report.failf("list its files: %v", err)
 		return last.Footprint, last.DeclaredIn
 	}
-	// An object may be on its way to another application. Until that has taken it over, a slip with its file would have this one delete it.
+	// Remember the old files while an object may be moving to another application. If its file is misnamed meanwhile, the search needs them.
 	mayMove := func(step Step) bool {
 		return (step.Moves && s.owns(step.Live)) || step.Hold.Is(hold.Unreadable) || step.Hold.Is(hold.Rendering)
 	}
@@ -141,7 +141,7 @@ func (d renameDetector) footprints(s *subject, steps []Step, lost lostfiles.Foun
 }
 
 // withFindings returns the footprint of a removed application, with where a search has found its files.
-// A later search may not find them again: they may be edited, and the objects that lead to the application's heir leave the inventory.
+// A later search could miss them otherwise: they may be edited, and heirOf fails once the new owner has taken over the objects.
 func withFindings(last footprint.Footprint, found lostfiles.Found) footprint.Footprint {
 	if len(found.Losses) == 0 || len(found.Before.Files) == 0 {
 		return last

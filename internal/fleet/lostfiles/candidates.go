@@ -17,7 +17,7 @@ type candidate struct {
 	age      age
 	// near says that it is in, below or directly above the source's folder, or beside a vanished file.
 	near bool
-	// chartData says that it is in a subfolder of a chart, which may use it without any sign of that.
+	// chartData says that it is in a subfolder of a chart. A template may read it with .Files, which is not tracked.
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
 	declares func() bool

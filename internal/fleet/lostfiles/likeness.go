@@ -119,5 +119,5 @@ func stem(name string) string {
 	return strings.ToLower(strings.TrimSpace(first))
 }
 
-// stemPath is the same for the files of one folder that have one stem.
+// stemPath returns a file's folder and stem, such as app/a for app/a.yaml.bak.
 func stemPath(name string) string { return path.Dir(name) + "/" + stem(name) }

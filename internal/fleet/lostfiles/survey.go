@@ -41,7 +41,7 @@ func NewSurvey(sources []Source) *Survey {
 				folders[folder] = false
 			}
 		}
-		// A source at the top would leave no place to put a file away.
+		// Skip a source at the repository's top, or moving a file to archive/ would count as a mistake.
 		if s.Dir != "" && s.Dir != "." {
 			folders[s.Dir] = true
 		}
