@@ -8,6 +8,7 @@ import (
 
 	"github.com/reconciler/reconciler/internal/base/tags"
 	"github.com/reconciler/reconciler/internal/fleet"
+	"github.com/reconciler/reconciler/internal/model/api"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/state"
 )
@@ -80,9 +81,11 @@ func (x *fleetIndex) next(f *fleet.Fleet, overridden *state.Root) *fleetIndex {
 }
 
 // routeOf names the folders that an application renders, and where it deploys them.
-func routeOf(app *fleet.App) []string {
-	route := []string{hasRoute, app.Site.Cluster, app.Site.Via, app.Spec.Destination.Namespace}
-	for _, source := range app.Spec.AllSources() {
+func routeOf(app *fleet.App) []string { return routeTo(app.Site, app.Spec) }
+
+func routeTo(site object.Site, spec api.ApplicationSpec) []string {
+	route := []string{hasRoute, site.Cluster, site.Via, spec.Destination.Namespace}
+	for _, source := range spec.AllSources() {
 		route = append(route, source.RepoURL, source.Path, source.Chart)
 	}
 	return route

@@ -20,13 +20,9 @@ type removedApps struct {
 	withStep map[string][]*state.Summary
 }
 
-// sourceKey identifies where an application's objects come from, and where they go.
+// sourceKey is a declaration's route, as the key of a map.
 func sourceKey(d state.Declaration) string {
-	key := fmt.Sprintf("%q %q", d.Site, d.Application.Spec.Destination.Namespace)
-	for _, from := range d.Application.Spec.AllSources() {
-		key += fmt.Sprintf(" %q %q %q", from.RepoURL, from.Path, from.Chart)
-	}
-	return key
+	return fmt.Sprintf("%q", routeTo(d.Site, d.Application.Spec))
 }
 
 func (r *recordReader) removedApps(ctx context.Context) *removedApps {
