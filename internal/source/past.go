@@ -40,20 +40,35 @@ func (s *Snapshot) LastWith(names []string) (_ Past, found bool) {
 
 // BlobID returns the Git blob ID that a file had, or "" if there was none or its folder cannot be read. It follows no link.
 func (p Past) BlobID(name string) string {
+	file, found := p.file(name)
+	if !found {
+		return ""
+	}
+	return file.hash.String()
+}
+
+// Content returns what a file held, or nil if it cannot be read.
+func (p Past) Content(name string) []byte {
+	file, found := p.file(name)
+	if !found {
+		return nil
+	}
+	content, _ := p.objects.content(plumbing.BlobObject, file.hash, MaxFileSize)
+	return content
+}
+
+func (p Past) file(name string) (_ Entry, found bool) {
 	at := Entry{Type: Dir, hash: p.tree}
 	for part := range strings.SplitSeq(name, "/") {
 		if at.Type != Dir {
-			return ""
+			return Entry{}, false
 		}
 		entries, _ := p.objects.entries(at)
 		i, found := slices.BinarySearchFunc(entries, Entry{Name: part}, byName)
 		if !found {
-			return ""
+			return Entry{}, false
 		}
 		at = entries[i]
 	}
-	if at.Type != File {
-		return ""
-	}
-	return at.hash.String()
+	return at, at.Type == File
 }

@@ -3,11 +3,9 @@ package lostfiles
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"sync"
 
-	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/source"
 )
 
@@ -21,6 +19,8 @@ type candidate struct {
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
 	declares func() bool
+	// setsFieldsOf reports whether it sets the fields that a vanished file of settings did.
+	setsFieldsOf func(old string) bool
 }
 
 // age says how a candidate has changed since the vanished files were there.
@@ -61,6 +61,7 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 	if err != nil {
 		return nil, err
 	}
+	settings := sync.OnceValue(func() map[string][]string { return f.formerSettings(vanished) })
 	names := slices.Concat(near, far)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -72,6 +73,8 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
 		c.declares = sync.OnceValue(func() bool { return f.declaresDeleted(name) })
+		fields := sync.OnceValue(func() []string { return fieldNames(f.content(name)) })
+		c.setsFieldsOf = func(old string) bool { return len(settings()[old]) > 0 && mostlySame(settings()[old], fields()) }
 		candidates = append(candidates, c)
 	}
 	return candidates, nil
@@ -128,7 +131,7 @@ func (f finder) ageOf(name, id string) age {
 	before := f.search.Before
 	was := cmp.Or(before.Files[name], before.Namesakes[name])
 	if was == "" && f.hasPast {
-		was = shortID(f.pastID(name))
+		was = shortID(f.past.BlobID(f.pastName(name)))
 	}
 	switch {
 	case was != "" && was == id:
@@ -143,30 +146,12 @@ func (f finder) ageOf(name, id string) age {
 	return unknown
 }
 
-// pastID returns the blob ID that a file had, under the name that it had then.
-func (f finder) pastID(name string) string {
-	id := f.past.BlobID(name)
+// pastName returns the name that a file had in the earlier commit, since its folder may have moved.
+func (f finder) pastName(name string) string {
 	for _, m := range f.moves {
-		id = cmp.Or(id, f.past.BlobID(m.formerName(name)))
+		if former := m.formerName(name); former != name && f.past.BlobID(name) == "" && f.past.BlobID(former) != "" {
+			return former
+		}
 	}
-	return id
-}
-
-// declaresDeleted goes by the text alone, since the file's name no longer tells its format.
-func (f finder) declaresDeleted(name string) bool {
-	content, _ := f.source.Snapshot.View().ReadFile(name) // an unreadable file declares nothing
-	kinds, names := fieldValues(content, "kind"), fieldValues(content, "name")
-	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && (names[key.Name] || names[templateAction]) })
-}
-
-// templateAction is the value of a field that a template fills in.
-const templateAction = "{{"
-
-// fieldValues returns the values of a field, wherever it stands in YAML, JSON, CUE or Jsonnet.
-func fieldValues(text []byte, field string) map[string]bool {
-	values := map[string]bool{}
-	for _, m := range regexp.MustCompile(`\b`+field+`["']?\s*:\s*["']?([\w.:-]+|\{\{)`).FindAllSubmatch(text, -1) {
-		values[string(m[1])] = true
-	}
-	return values
+	return name
 }

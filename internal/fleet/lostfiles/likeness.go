@@ -18,6 +18,7 @@ type likeness int
 const (
 	unlike likeness = iota
 	takesItsPlace
+	sameFields
 	declaresDeleted
 	foundEarlier
 	similarName
@@ -39,8 +40,10 @@ func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
 		return similarName
 	case p.wasFoundEarlier():
 		return foundEarlier
-	case c.age == added && c.declares():
+	case p.mayBeNew() && c.declares():
 		return declaresDeleted
+	case c.age == added && c.near && !c.chartData && c.setsFieldsOf(old):
+		return sameFields
 	case p.takesPlace():
 		return takesItsPlace
 	}
@@ -57,6 +60,11 @@ type pair struct {
 func (p pair) beside() bool         { return strings.EqualFold(path.Dir(p.name), path.Dir(p.old)) }
 func (p pair) keepsName() bool      { return strings.HasPrefix(path.Base(p.name), path.Base(p.old)) }
 func (p pair) mayHaveChanged() bool { return p.age != unchanged && p.age != present }
+
+// mayBeNew reports whether the candidate is new. If no commit tells, a near file of the same type counts as new.
+func (p pair) mayBeNew() bool {
+	return p.age == added || (p.age == unknown && p.near && p.sameType())
+}
 
 // cameAlong reports whether a file like the candidate used to lie unread beside the vanished one.
 func (p pair) cameAlong() bool {

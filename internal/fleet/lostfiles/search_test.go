@@ -129,6 +129,7 @@ func TestWhereAFileHasGone(t *testing.T) {
 		{"onto an old copy, edited", []files{{"a.yaml.bak": "older"}, {"a.yaml.bak": "a # edited"}}, "app/a.yaml.bak"},
 		{"onto any unread file", []files{{"off": "older"}, {"off": "a"}, {"off": "a # edited"}}, "app/off"},
 		{"into a subfolder, edited", []files{{}, {"sub/a.yaml": "a # edited"}}, "app/sub/a.yaml"},
+		{"into a subfolder, renamed and edited", []files{{}, {"sub/other.yaml": "a # edited"}}, "app/sub/other.yaml"},
 		{"into a subfolder, then edited", []files{{}, {"sub/off": "a"}, {"sub/off": "edited"}, {"moved/off": "again"}}, "app/moved/off"},
 		{"to another application", []files{{}, {"../other/a.yaml.txt": "a # edited"}}, "other/a.yaml.txt"},
 		{"to another application, with a prefix", []files{{}, {"../other/sub/app-a.yaml": "a"}}, "other/sub/app-a.yaml"},
