@@ -291,6 +291,9 @@ func (o *objectStore) evict(replaced Entry) {
 	o.smallFiles.Remove(replaced.hash)
 }
 
+// ErrUnreadable means that a commit has a file or folder, but its Git object is missing or damaged.
+var ErrUnreadable = errors.New("cannot be read from git's objects")
+
 // readError returns the error for a failed read of a Git object, and marks a cached clone as corrupt.
 // The cause is not wrapped, so that a missing packfile is never taken for a file that was removed from Git.
 func (o *objectStore) readError(err error) error {
@@ -298,7 +301,7 @@ func (o *objectStore) readError(err error) error {
 		return nil
 	}
 	o.markCorrupt()
-	return errors.New("cannot be read from git's objects: " + err.Error())
+	return fmt.Errorf("%w: %s", ErrUnreadable, err.Error())
 }
 
 func (o *objectStore) markCorrupt() {

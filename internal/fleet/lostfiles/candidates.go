@@ -39,6 +39,7 @@ type finder struct {
 	source Source
 	search Search
 	moves  []move
+	files  *reader
 	// past is the last commit that had the removed files, if hasPast.
 	past    source.Past
 	hasPast bool
@@ -46,8 +47,8 @@ type finder struct {
 	listed map[string]bool
 }
 
-func newFinder(s Source, search Search, removed []string, moves []move) finder {
-	f := finder{source: s, search: search, moves: moves, listed: foldersOf(search.Before.Files)}
+func newFinder(s Source, search Search, removed []string, moves []move, files *reader) finder {
+	f := finder{source: s, search: search, moves: moves, files: files, listed: foldersOf(search.Before.Files)}
 	f.past, f.hasPast = s.Snapshot.LastWith(removed)
 	return f
 }
@@ -68,12 +69,12 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		if f.source.Uses(name) || f.search.Survey().Uses(f.source.Snapshot.Repo, name) {
 			continue
 		}
-		c := candidate{name: name, id: idOf(f.source.Snapshot, name)}
+		c := candidate{name: name, id: f.files.id(f.source.Snapshot, name)}
 		c.chartData = f.source.Read[name] != "" && path.Dir(name) != f.source.Dir
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
 		c.declares = sync.OnceValue(func() bool { return f.declaresDeleted(name) })
-		fields := sync.OnceValue(func() []string { return fieldNames(f.content(name)) })
+		fields := sync.OnceValue(func() []string { return fieldNames(f.files.content(f.source.Snapshot, name)) })
 		c.setsFieldsOf = func(old string) bool { return len(settings()[old]) > 0 && mostlySame(settings()[old], fields()) }
 		candidates = append(candidates, c)
 	}
@@ -121,10 +122,11 @@ func (f finder) farFiles(vanished []string) (names []string, _ error) {
 	if f.hasPast {
 		return append(names, unused.addedSince(f.past)...), nil
 	}
+	byID, err := unused.byID()
 	for _, name := range vanished {
-		names = append(names, unused.byID()[f.search.Before.Files[name]]...)
+		names = append(names, byID[f.search.Before.Files[name]]...)
 	}
-	return names, nil
+	return names, err
 }
 
 func (f finder) ageOf(name, id string) age {

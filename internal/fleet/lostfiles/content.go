@@ -7,15 +7,9 @@ import (
 	"github.com/reconciler/reconciler/internal/model/object"
 )
 
-// content returns nothing for an unreadable file, which then resembles no other.
-func (f finder) content(name string) []byte {
-	content, _ := f.source.Snapshot.View().ReadFile(name)
-	return content
-}
-
 // declaresDeleted goes by the text alone, since the file's name no longer tells its format.
 func (f finder) declaresDeleted(name string) bool {
-	content := f.content(name)
+	content := f.files.content(f.source.Snapshot, name)
 	kinds, names := fieldValues(content, "kind"), fieldValues(content, "name")
 	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && (names[key.Name] || names[templateAction]) })
 }

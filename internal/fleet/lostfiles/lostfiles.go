@@ -61,11 +61,12 @@ func (r Render) Footprint() (footprint.Footprint, error) {
 			}
 		}
 	}
+	var files reader
 	f.Others = slices.Sorted(maps.Keys(others))
 	f.Others = f.Others[:min(len(f.Others), maxOthers)]
 	for _, name := range f.Others {
 		if stems[stemPath(name)] {
-			f.Namesakes[name] = idOf(others[name], name)
+			f.Namesakes[name] = files.id(others[name], name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.APIs)) {
@@ -73,13 +74,7 @@ func (r Render) Footprint() (footprint.Footprint, error) {
 			f.APIs = append(f.APIs, name)
 		}
 	}
-	return f, nil
-}
-
-// idOf returns the stored part of a file's blob ID. A file that is too large has none, and can match only by name.
-func idOf(snapshot *source.Snapshot, name string) string {
-	id, _ := snapshot.BlobID(name)
-	return shortID(id)
+	return f, files.err
 }
 
 func shortID(id string) string { return id[:min(len(id), idLength)] }

@@ -54,14 +54,18 @@ func (r Render) Losses(search Search) (Found, error) {
 		return found, nil
 	}
 	var candidates []candidate
+	var files reader
 	for _, s := range r.Sources {
-		unused, err := newFinder(s, search, removed, moves).candidates(vanished)
+		unused, err := newFinder(s, search, removed, moves, &files).candidates(vanished)
 		if err != nil {
 			return Found{}, err
 		}
 		candidates = append(candidates, unused...)
 	}
 	renames, suspects := match(vanished, candidates, search.Before)
+	if files.err != nil {
+		return Found{}, files.err
+	}
 	found.Losses = append(found.Losses, renames...)
 	found.Suspects = suspects
 	return found, nil

@@ -2,7 +2,6 @@ package lostfiles
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/source"
@@ -54,10 +53,11 @@ func (v *Survey) Uses(repo, name string) bool { return v.used[fileKey{repo, name
 
 // unusedFiles lists the files of one revision that lie unused in the folders that the root reads from.
 type unusedFiles struct {
-	all    []string
-	byStem map[string][]string
-	byID   func() map[string][]string
-	added  memo.Map[source.Past, []string]
+	snapshot *source.Snapshot
+	all      []string
+	byStem   map[string][]string
+	ids      memo.Map[struct{}, map[string][]string]
+	added    memo.Map[source.Past, []string]
 }
 
 func (v *Survey) unusedFiles(snapshot *source.Snapshot) (*unusedFiles, error) {
@@ -66,28 +66,37 @@ func (v *Survey) unusedFiles(snapshot *source.Snapshot) (*unusedFiles, error) {
 
 func (v *Survey) listUnused(snapshot *source.Snapshot) (*unusedFiles, error) {
 	var names []string
+	var files reader
 	for folder, recursive := range v.folders[revisionOf(snapshot)] {
-		found, err := filesIn(snapshot.View(), folder, recursive)
-		// An unused submodule of one application may be out of reach, and must not stop the others.
-		if err != nil && !recursive {
+		if recursive {
+			names = append(names, files.filesBelow(snapshot, folder)...)
+			continue
+		}
+		found, err := filesIn(snapshot.View(), folder, false)
+		if err != nil {
 			return nil, err
 		}
-		names = append(names, slices.DeleteFunc(found, func(name string) bool { return v.Uses(snapshot.Repo, name) })...)
+		names = append(names, found...)
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return v.Uses(snapshot.Repo, name) })
 	slices.Sort(names)
-	unused := &unusedFiles{all: slices.Compact(names), byStem: map[string][]string{}}
+	unused := &unusedFiles{snapshot: snapshot, all: slices.Compact(names), byStem: map[string][]string{}}
 	for _, name := range unused.all {
 		unused.byStem[stem(name)] = append(unused.byStem[stem(name)], name)
 	}
-	unused.byID = sync.OnceValue(func() map[string][]string {
+	return unused, files.err
+}
+
+func (u *unusedFiles) byID() (map[string][]string, error) {
+	return u.ids.Try(struct{}{}, func() (map[string][]string, error) {
+		var files reader
 		byID := map[string][]string{}
-		for _, name := range unused.all {
-			id := idOf(snapshot, name)
+		for _, name := range u.all {
+			id := files.id(u.snapshot, name)
 			byID[id] = append(byID[id], name)
 		}
-		return byID
+		return byID, files.err
 	})
-	return unused, nil
 }
 
 func (u *unusedFiles) addedSince(past source.Past) []string {
