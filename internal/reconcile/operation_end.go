@@ -73,8 +73,10 @@ func (o *operation) recordResult(ctx context.Context, done []diff.Step, syncErr 
 		return errors.Join(err, o.recordResult(ctx, done, &apply.Interrupted{Cause: err}))
 	}
 	if removed {
-		r.announce(ctx, plan, store.Event{Reason: "Removed", Message: "removed by " + r.actor.user() + tally(done)})
-		o.Progress("application removed")
+		if !plan.Record.Implicit { // a root with no objects of its own had a record only for its errors
+			r.announce(ctx, plan, store.Event{Reason: "Removed", Message: "removed by " + r.actor.user() + tally(done)})
+			o.Progress("application removed")
+		}
 		return r.store.Forget(ctx, r.owner(plan))
 	}
 
