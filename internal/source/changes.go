@@ -112,7 +112,7 @@ func (s *Snapshot) children(name string, e Entry) ([]Entry, error) {
 	case File:
 		return nil, nil
 	case Dir:
-		return s.tree.list(name, e)
+		return s.list(name, e)
 	}
 	return nil, errIndirectChange
 }

@@ -128,6 +128,25 @@ func TestADamagedCacheIsFetchedAgain(t *testing.T) {
 	}
 }
 
+func TestReadingALostCommitDoesNotEmptyTheNewClone(t *testing.T) {
+	repo := gitserver.New(t)
+	repo.Commit("First", files{"app.yaml": "first"})
+	options := Options{Location: repo.ServeHTTP("").URL, CacheDir: t.TempDir()}
+	repos := openCache(t, options)
+	old, err := repos.Begin().Root(t.Context())
+	must(t, err)
+	must(t, os.RemoveAll(options.CacheDir))
+	repo.Commit("Second", files{"app.yaml": "second"})
+	repos.Reset()
+	expect(t, "afresh", readRoot(t, repos), "second")
+	if _, err := old.View().ReadFile("app.yaml"); !errors.Is(err, ErrUnreadable) {
+		t.Fatalf("reading the lost commit gave %v", err)
+	}
+	if marks, _ := filepath.Glob(filepath.Join(options.CacheDir, "*", "*", "damaged")); len(marks) > 0 {
+		t.Errorf("the new clone is marked as damaged: %v", marks)
+	}
+}
+
 func TestFailuresNameTheRepositoryAndTheCause(t *testing.T) {
 	repo := gitserver.New(t)
 	repo.Commit("First", files{"app.yaml": "first"})

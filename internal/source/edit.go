@@ -48,7 +48,7 @@ func (e Edit) With(in *Snapshot, name string, content []byte) (Edit, error) {
 	if err != nil {
 		return e, err
 	}
-	stored, err := file.snapshot.tree.read(file.path, file.Entry)
+	stored, err := file.snapshot.read(file.path, file.Entry)
 	switch {
 	case err != nil:
 		return e, err

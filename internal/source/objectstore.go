@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/osfs"
-	"github.com/go-git/go-billy/v5/util"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -181,16 +180,6 @@ func (o *objectStore) peeled(tag *plumbing.Reference) plumbing.Hash {
 	return commit.Hash
 }
 
-// isUnreadable reports whether a snapshot's commit can no longer be read, for example after the cache was deleted.
-func isUnreadable(s *Snapshot) bool {
-	o, ok := s.tree.(*objectStore)
-	if !ok {
-		return false
-	}
-	_, err := o.snapshot(s.Repo, plumbing.NewHash(s.Commit.ID))
-	return err != nil || o.isCorrupt()
-}
-
 // commitByPrefix finds the one commit whose ID starts with prefix.
 func (o *objectStore) commitByPrefix(prefix string) (plumbing.Hash, error) {
 	hashes, err := o.withPrefix(prefix)
@@ -225,10 +214,9 @@ func (o *objectStore) withPrefix(prefix string) ([]plumbing.Hash, error) {
 
 func (o *objectStore) list(_ string, dir Entry) ([]Entry, error) {
 	entries, err := o.entries(dir)
-	return entries, o.readError(err)
+	return entries, readError(err)
 }
 
-// entries lists a tree. Unlike list, it does not mark the clone as corrupt if the tree is missing.
 func (o *objectStore) entries(dir Entry) ([]Entry, error) {
 	if entries, ok := o.trees.Get(dir.hash); ok {
 		return entries, nil
@@ -275,7 +263,7 @@ func (o *objectStore) read(_ string, file Entry) ([]byte, error) {
 	if err == nil && len(content) <= 64<<10 {
 		o.smallFiles.Add(file.hash, content)
 	}
-	return content, o.readError(err)
+	return content, readError(err)
 }
 
 func (o *objectStore) isKnownNonLFS(file Entry) bool {
@@ -289,34 +277,6 @@ func (o *objectStore) evict(replaced Entry) {
 	o.trees.Remove(replaced.hash)
 	o.nonLFS.Remove(replaced.hash)
 	o.smallFiles.Remove(replaced.hash)
-}
-
-// ErrUnreadable means that a commit has a file or folder, but its Git object is missing or damaged.
-var ErrUnreadable = errors.New("cannot be read from git's objects")
-
-// readError returns the error for a failed read of a Git object, and marks a cached clone as corrupt.
-// The cause is not wrapped, so that a missing packfile is never taken for a file that was removed from Git.
-func (o *objectStore) readError(err error) error {
-	if err == nil {
-		return nil
-	}
-	o.markCorrupt()
-	return fmt.Errorf("%w: %s", ErrUnreadable, err.Error())
-}
-
-func (o *objectStore) markCorrupt() {
-	if o.isClone {
-		_ = util.WriteFile(o.dir, corruptMarker, nil, 0o600) // if this fails, the next failed read tries again
-	}
-}
-
-// corruptMarker names the file that marks a clone as corrupt. Using a file lets other processes that share the cache see the mark.
-const corruptMarker = "damaged"
-
-// isCorrupt reports whether an object of the clone was found to be unreadable.
-func (o *objectStore) isCorrupt() bool {
-	_, err := o.dir.Stat(corruptMarker)
-	return o.isClone && err == nil
 }
 
 func byName(a, b Entry) int { return cmp.Compare(a.Name, b.Name) }

@@ -17,7 +17,7 @@ func (s Scope) verify(snapshot *Snapshot) error {
 	o := snapshot.tree.(*objectStore)
 	found, err := o.readSigned(snapshot.resolved)
 	if err != nil {
-		return fmt.Errorf("commit %s %w", snapshot.Commit.Short(), o.readError(err))
+		return fmt.Errorf("commit %s %w", snapshot.Commit.Short(), snapshot.noteDamage(readError(err)))
 	}
 	if err := s.Credentials.Verify(found.payload, found.signature, s.SignatureKeys); err != nil {
 		return fmt.Errorf("project %s has signatureKeys, and %s of %s %w", s.Project, found.name, snapshot.Repo, err)

@@ -145,7 +145,7 @@ func (s *Snapshot) resolve(name string) (string, node, error) {
 }
 
 func (n node) linkTarget() ([]string, error) {
-	target, err := n.snapshot.tree.read(n.path, n.Entry)
+	target, err := n.snapshot.read(n.path, n.Entry)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +179,17 @@ func (n node) entries() ([]Entry, error) {
 	if n.Type != Dir {
 		return nil, fs.ErrNotExist
 	}
-	return n.snapshot.tree.list(n.path, n.Entry)
+	return n.snapshot.list(n.path, n.Entry)
+}
+
+func (s *Snapshot) list(name string, dir Entry) ([]Entry, error) {
+	entries, err := s.tree.list(name, dir)
+	return entries, s.noteDamage(err)
+}
+
+func (s *Snapshot) read(name string, file Entry) ([]byte, error) {
+	content, err := s.tree.read(name, file)
+	return content, s.noteDamage(err)
 }
 
 func (s *Snapshot) readDir(name string) ([]Entry, error) {
@@ -211,7 +221,7 @@ func (n node) content() ([]byte, error) {
 	if n.Type != File {
 		return nil, errNotFile
 	}
-	content, err := n.snapshot.tree.read(n.path, n.Entry)
+	content, err := n.snapshot.read(n.path, n.Entry)
 	if err == nil && isLFSPointer(content) {
 		return n.snapshot.readLFSFile(content)
 	}
@@ -239,7 +249,7 @@ func (s *Snapshot) readConfigFile(name string) ([]byte, error) {
 	entries, err := s.topNode().entries()
 	for _, entry := range entries {
 		if entry.Name == name && entry.Type == File {
-			return s.tree.read(name, entry)
+			return s.read(name, entry)
 		}
 	}
 	return nil, err
