@@ -20,7 +20,7 @@ type removedApps struct {
 	withStep map[string][]*state.Summary
 }
 
-// sourceKey is a declaration's route, as the key of a map.
+// sourceKey identifies where an application's objects come from, and where they go.
 func sourceKey(d state.Declaration) string {
 	return fmt.Sprintf("%q", routeTo(d.Site, d.Application.Spec))
 }

@@ -73,7 +73,7 @@ func (o *operation) recordResult(ctx context.Context, done []diff.Step, syncErr 
 		return errors.Join(err, o.recordResult(ctx, done, &apply.Interrupted{Cause: err}))
 	}
 	if removed {
-		if !plan.Record.Implicit { // a root with no objects of its own had a record only for its errors
+		if !plan.Record.Implicit { // the root is still there; its record only held an error that is now fixed
 			r.announce(ctx, plan, store.Event{Reason: "Removed", Message: "removed by " + r.actor.user() + tally(done)})
 			o.Progress("application removed")
 		}

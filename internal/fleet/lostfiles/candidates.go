@@ -19,7 +19,7 @@ type candidate struct {
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
 	declares func() bool
-	// setsFieldsOf reports whether it sets the fields that a vanished file of settings did.
+	// setsFieldsOf reports whether it has mostly the same fields as a vanished file that was no manifest, such as Helm values.
 	setsFieldsOf func(old string) bool
 }
 

@@ -51,7 +51,7 @@ func fieldNames(text []byte) (names []string) {
 	return slices.Compact(names)
 }
 
-// mostlySame reports whether two sorted lists share at least half of the longer one. Git asks as much of a renamed file's lines.
+// mostlySame reports whether two sorted lists share at least half of the longer one. Half is also Git's threshold for a rename.
 func mostlySame(a, b []string) bool {
 	shared := 0
 	for _, name := range a {

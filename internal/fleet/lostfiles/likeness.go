@@ -61,7 +61,7 @@ func (p pair) beside() bool         { return strings.EqualFold(path.Dir(p.name),
 func (p pair) keepsName() bool      { return strings.HasPrefix(path.Base(p.name), path.Base(p.old)) }
 func (p pair) mayHaveChanged() bool { return p.age != unchanged && p.age != present }
 
-// mayBeNew reports whether the candidate is new. If no commit tells, a near file of the same type counts as new.
+// mayBeNew reports whether the candidate is new. Without an earlier commit, a near file of the same type counts as new.
 func (p pair) mayBeNew() bool {
 	return p.age == added || (p.age == unknown && p.near && p.sameType())
 }
