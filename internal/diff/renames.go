@@ -3,6 +3,7 @@ package diff
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/reconciler/reconciler/internal/fleet"
@@ -33,9 +34,9 @@ func (d renameDetector) lostFiles(s *subject, steps []Step) lostfiles.Found {
 	case len(deleted) == 0:
 		return lostfiles.Found{}
 	case s.lifecycle == Declared:
-		return d.search(d.fleet.Files().Render(s.app), s.record.Footprint, deleted)
+		return d.search(d.fleet.Files().Render(s.app), lostfiles.Search{Before: s.record.Footprint, ToDelete: deleted})
 	}
-	return d.search(d.remainsOf(s.record), s.record.Footprint, deleted)
+	return d.search(d.remainsOf(s.record), lostfiles.Search{Before: s.record.Footprint, ToDelete: deleted})
 }
 
 // remainsOf returns where to look for the files of a removed application: in its repositories and, if it was renamed, in the new one's render.
@@ -53,7 +54,7 @@ func (d renameDetector) remainsOf(removed *state.Record) lostfiles.Render {
 // It looks in the application's own folder too, which nothing reads once the application is gone.
 func (d renameDetector) lostDeclaration(r *state.Record, declarer lostfiles.Render) lostfiles.Found {
 	declarer.Sources = slices.Concat(declarer.Sources, d.fleet.Files().Former(AppFromRecord(r)).Sources)
-	return d.search(declarer, r.DeclaredIn, declarationsOf(r))
+	return d.search(declarer, lostfiles.Search{Before: r.DeclaredIn, Also: r.Footprint, ToDelete: declarationsOf(r)})
 }
 
 // declarationsOf returns the objects that may have declared an application.
@@ -77,15 +78,19 @@ func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) lostfiles.F
 		return found
 	}
 	// The application's folder counts as renamed only if most of its files turn up elsewhere. A few may be copies, as in a template folder.
-	found := d.search(d.fleet.Files().Searched(set), footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others, Namesakes: r.Footprint.Namesakes}, nil)
+	// A folder that is renamed keeps the names of its files.
+	own := footprint.Footprint{Files: r.Footprint.Files, Others: r.Footprint.Others, Namesakes: r.Footprint.Namesakes}
+	found := d.search(d.fleet.Files().Searched(set), lostfiles.Search{Before: own})
+	found.Losses = slices.DeleteFunc(found.Losses, func(l footprint.Loss) bool { return l.Unsure && path.Base(l.From) != path.Base(l.To) })
 	if 2*len(found.Losses) <= found.Gone {
 		return lostfiles.Found{}
 	}
 	return lostfiles.Found{Losses: found.Losses}
 }
 
-func (d renameDetector) search(now lostfiles.Render, before footprint.Footprint, deleted []object.Key) lostfiles.Found {
-	found, err := now.Losses(lostfiles.Search{Before: before, ToDelete: deleted, Survey: d.fleet.Files().Survey})
+func (d renameDetector) search(now lostfiles.Render, search lostfiles.Search) lostfiles.Found {
+	search.Survey = d.fleet.Files().Survey
+	found, err := now.Losses(search)
 	if err != nil {
 		d.report.failf("look for renamed files: %v", err)
 	}

@@ -113,7 +113,7 @@ func (x Files) Searched(set *Set) lostfiles.Render {
 
 func (s *Set) findSearched() (sources []lostfiles.Source) {
 	for _, search := range s.generated.Searches {
-		sources = append(sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs()})
+		sources = append(sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs(), IsGenerator: true})
 	}
 	return sources
 }

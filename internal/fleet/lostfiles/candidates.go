@@ -19,7 +19,7 @@ type candidate struct {
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
 	declares func() bool
-	// setsFieldsOf reports whether it has mostly the same fields as a vanished file that was no manifest, such as Helm values.
+	// setsFieldsOf reports whether it has mostly the same fields as a vanished file of settings, such as Helm values.
 	setsFieldsOf func(old string) bool
 }
 
@@ -27,7 +27,7 @@ type candidate struct {
 type age int
 
 const (
-	unknown age = iota
+	unknown age = iota // no earlier commit is at hand
 	added
 	rewritten
 	unchanged
@@ -62,7 +62,7 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 	if err != nil {
 		return nil, err
 	}
-	settings := sync.OnceValue(func() map[string][]string { return f.formerSettings(vanished) })
+	settings := &settings{finder: f}
 	names := slices.Concat(near, far)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -73,12 +73,17 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		c.chartData = f.source.Read[name] != "" && path.Dir(name) != f.source.Dir
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
-		c.declares = sync.OnceValue(func() bool { return f.declaresDeleted(name) })
-		fields := sync.OnceValue(func() []string { return fieldNames(f.files.content(f.source.Snapshot, name)) })
-		c.setsFieldsOf = func(old string) bool { return len(settings()[old]) > 0 && mostlySame(settings()[old], fields()) }
+		c.declares = sync.OnceValue(func() bool { return f.outline(name).declaresAny(f.search.ToDelete) })
+		c.setsFieldsOf = func(old string) bool { return settings.match(name, old) }
 		candidates = append(candidates, c)
 	}
 	return candidates, nil
+}
+
+func (f finder) outline(name string) outline {
+	file, err := f.search.Survey().outline(f.source.Snapshot, name)
+	f.files.note(err)
+	return file
 }
 
 // nearFiles returns, sorted, the files in, below and directly above the source's folder, and in each folder from which a file has vanished.
@@ -105,7 +110,7 @@ func (f finder) nearFiles(vanished []string) (names []string, _ error) {
 }
 
 // farFiles returns those of the root's unused files that are named like a vanished one, or are new.
-// If no commit tells which are new, it takes those with the same content, although that means reading them all.
+// If no commit tells which are new, it takes those with the same content or a deleted object, although that means reading them all.
 func (f finder) farFiles(vanished []string) (names []string, _ error) {
 	unused, err := f.search.Survey().unusedFiles(f.source.Snapshot)
 	if err != nil {
@@ -122,11 +127,14 @@ func (f finder) farFiles(vanished []string) (names []string, _ error) {
 	if f.hasPast {
 		return append(names, unused.addedSince(f.past)...), nil
 	}
-	byID, err := unused.byID()
+	index, err := unused.index()
 	for _, name := range vanished {
-		names = append(names, byID[f.search.Before.Files[name]]...)
+		names = append(names, index.byID[f.search.Before.Files[name]]...)
 	}
-	return names, err
+	for _, key := range f.search.ToDelete {
+		names = append(names, index.byName[key.Name]...)
+	}
+	return append(names, index.byName[templateAction]...), err
 }
 
 func (f finder) ageOf(name, id string) age {
@@ -134,6 +142,8 @@ func (f finder) ageOf(name, id string) age {
 	was := cmp.Or(before.Files[name], before.Namesakes[name])
 	if was == "" && f.hasPast {
 		was = shortID(f.past.BlobID(f.pastName(name)))
+	} else if was == "" {
+		was = f.search.Also.Files[name]
 	}
 	switch {
 	case was != "" && was == id:

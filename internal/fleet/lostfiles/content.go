@@ -4,60 +4,56 @@ import (
 	"regexp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
 	"github.com/reconciler/reconciler/internal/model/object"
 )
-
-// declaresDeleted goes by the text alone, since the file's name no longer tells its format.
-func (f finder) declaresDeleted(name string) bool {
-	content := f.files.content(f.source.Snapshot, name)
-	kinds, names := fieldValues(content, "kind"), fieldValues(content, "name")
-	return slices.ContainsFunc(f.search.ToDelete, func(key object.Key) bool { return kinds[key.Kind] && (names[key.Name] || names[templateAction]) })
-}
 
 // templateAction is the value of a field that a template fills in.
 const templateAction = "{{"
 
-// fieldValues returns the values of a field, wherever it stands in YAML, JSON, CUE or Jsonnet.
-func fieldValues(text []byte, field string) map[string]bool {
-	values := map[string]bool{}
-	for _, m := range regexp.MustCompile(`\b`+field+`["']?\s*:\s*["']?([\w.:-]+|\{\{)`).FindAllSubmatch(text, -1) {
-		values[string(m[1])] = true
-	}
-	return values
+var (
+	kindValue = regexp.MustCompile(`\bkind["']?\s*:\s*["']?([\w.:-]+|\{\{)`)
+	nameValue = regexp.MustCompile(`\bname["']?\s*:\s*["']?([\w.:-]+|\{\{)`)
+	fieldName = regexp.MustCompile(`([\w.-]+)(?:["']\s*:|:(?:\s|$))`)
+)
+
+// outline is what the search needs of a file's content. It goes by the text alone, since a misnamed file's name no longer tells its format.
+type outline struct {
+	// kinds and names have the values of kind and name, wherever they stand in YAML, JSON, CUE or Jsonnet. All lists are sorted.
+	kinds, names []string
+	// fields has the names of the fields, at any depth.
+	fields []string
+	// isManifest says that the file begins with a Kubernetes object.
+	isManifest bool
 }
 
-// formerSettings returns the fields that each vanished file set. It leaves out manifests, since all of one kind have much the same fields.
-func (f finder) formerSettings(vanished []string) map[string][]string {
-	settings := map[string][]string{}
-	if !f.hasPast {
-		return settings
+func outlineOf(text []byte) outline {
+	o := outline{kinds: captures(kindValue, text), names: captures(nameValue, text), fields: captures(fieldName, text)}
+	if has(o.fields, "apiVersion") {
+		var first metav1.TypeMeta
+		o.isManifest = yaml.Unmarshal(text, &first) == nil && first.APIVersion != "" && first.Kind != ""
 	}
-	for _, name := range vanished {
-		if fields := fieldNames(f.past.Content(f.pastName(name))); !slices.Contains(fields, "metadata") {
-			settings[name] = fields
-		}
-	}
-	return settings
+	return o
 }
 
-var fieldName = regexp.MustCompile(`([\w.-]+)(?:["']\s*:|:(?:\s|$))`)
-
-// fieldNames returns, sorted, the names of the fields at any depth of YAML or JSON.
-func fieldNames(text []byte) (names []string) {
-	for _, m := range fieldName.FindAllSubmatch(text, -1) {
-		names = append(names, string(m[1]))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+func (o outline) declaresAny(keys []object.Key) bool {
+	return slices.ContainsFunc(keys, func(key object.Key) bool {
+		return has(o.kinds, key.Kind) && (has(o.names, key.Name) || has(o.names, templateAction))
+	})
 }
 
-// mostlySame reports whether two sorted lists share at least half of the longer one. Half is also Git's threshold for a rename.
-func mostlySame(a, b []string) bool {
-	shared := 0
-	for _, name := range a {
-		if _, found := slices.BinarySearch(b, name); found {
-			shared++
-		}
+// captures returns, sorted, the distinct values of a pattern's group.
+func captures(pattern *regexp.Regexp, text []byte) (values []string) {
+	for _, m := range pattern.FindAllSubmatch(text, -1) {
+		values = append(values, string(m[1]))
 	}
-	return 2*shared >= max(len(a), len(b))
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+func has(sorted []string, value string) bool {
+	_, found := slices.BinarySearch(sorted, value)
+	return found
 }

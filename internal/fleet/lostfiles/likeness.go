@@ -42,7 +42,7 @@ func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
 		return foundEarlier
 	case p.mayBeNew() && c.declares():
 		return declaresDeleted
-	case c.age == added && c.near && !c.chartData && c.setsFieldsOf(old):
+	case p.mayBeNew() && c.near && !c.chartData && c.setsFieldsOf(old):
 		return sameFields
 	case p.takesPlace():
 		return takesItsPlace
@@ -61,10 +61,8 @@ func (p pair) beside() bool         { return strings.EqualFold(path.Dir(p.name),
 func (p pair) keepsName() bool      { return strings.HasPrefix(path.Base(p.name), path.Base(p.old)) }
 func (p pair) mayHaveChanged() bool { return p.age != unchanged && p.age != present }
 
-// mayBeNew reports whether the candidate is new. Without an earlier commit, a near file of the same type counts as new.
-func (p pair) mayBeNew() bool {
-	return p.age == added || (p.age == unknown && p.near && p.sameType())
-}
+// mayBeNew counts a file of unknown age as new, so that a lack of history causes a needless hold, and no deletion.
+func (p pair) mayBeNew() bool { return p.age == added || p.age == unknown }
 
 // cameAlong reports whether a file like the candidate used to lie unread beside the vanished one.
 func (p pair) cameAlong() bool {
@@ -90,13 +88,13 @@ func (p pair) isNamesake() bool {
 		return p.mayHaveChanged() && stem(p.name) == stem(p.old)
 	}
 	misspelt := path.Base(p.name) != path.Base(p.old) && (p.keepsName() || (stem(p.name) == stem(p.old) && p.sameType()))
-	return p.age == added && (misspelt || (p.near && p.keepsName()))
+	return p.mayBeNew() && (misspelt || (p.near && p.keepsName()))
 }
 
 // wasFoundEarlier reports whether the candidate is what the last search found, which may have been edited since, and moved or renamed.
 func (p pair) wasFoundEarlier() bool {
 	last := p.before.Misnamed[p.old]
-	renamed := p.age == added && path.Dir(p.name) == path.Dir(last) && path.Ext(p.name) == path.Ext(last)
+	renamed := p.mayBeNew() && path.Dir(p.name) == path.Dir(last) && path.Ext(p.name) == path.Ext(last)
 	return last != "" && p.mayHaveChanged() && (renamed || path.Base(p.name) == path.Base(last))
 }
 
@@ -111,10 +109,9 @@ func (p pair) takesPlace() bool {
 	return slices.ContainsFunc(words(p.name), func(word string) bool { return slices.Contains(words(p.old), word) })
 }
 
-func (p pair) sameType() bool {
-	fileType := func(name string) string { return strings.Replace(path.Ext(name), ".yml", ".yaml", 1) }
-	return fileType(p.name) == fileType(p.old)
-}
+func (p pair) sameType() bool { return fileType(p.name) == fileType(p.old) }
+
+func fileType(name string) string { return strings.Replace(path.Ext(name), ".yml", ".yaml", 1) }
 
 // words returns the words of a file's stem.
 func words(name string) []string {

@@ -28,6 +28,8 @@ type Source struct {
 	// Read maps each file that was read to its Git blob ID. Inert marks the files that were read but may not have affected the output.
 	Read  map[string]string
 	Inert map[string]bool
+	// IsGenerator says that a git generator read the files, so that all are settings, even one that looks like a manifest.
+	IsGenerator bool
 }
 
 // Uses reports whether a file affected the render.

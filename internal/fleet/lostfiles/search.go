@@ -13,6 +13,8 @@ import (
 // Search holds the inputs of Losses.
 type Search struct {
 	Before footprint.Footprint
+	// Also lists further files that existed at that time, such as a removed application's own. They are not searched for.
+	Also footprint.Footprint
 	// ToDelete lists the objects that the sync would delete. A new file that declares one of them may be a renamed manifest.
 	ToDelete []object.Key
 	// Survey covers the whole root, since a file may have moved to another application.
@@ -83,6 +85,7 @@ func match(vanished []string, candidates []candidate, before footprint.Footprint
 			}
 			if score > best[from] {
 				best[from], rename.To = score, c.name
+				rename.Unsure = c.age == unknown && score < sameContent
 			}
 		}
 		if best[from] > unlike {

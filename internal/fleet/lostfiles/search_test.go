@@ -1,74 +1,16 @@
 package lostfiles_test
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/reconciler/reconciler/internal/fleet/lostfiles"
 	"github.com/reconciler/reconciler/internal/model/footprint"
-	"github.com/reconciler/reconciler/internal/model/object"
-	"github.com/reconciler/reconciler/internal/source"
+	"github.com/reconciler/reconciler/test/testenv/gitserver"
 )
-
-// syncs follows a folder from one sync to the next, with no approval.
-type syncs struct {
-	t      *testing.T
-	before footprint.Footprint
-}
-
-// next syncs the folder app. Each file holds one named object. Only files that end in .yaml are read, and none in a subfolder.
-// A file name is relative to app, so ../other/ is the folder of another application.
-func (s *syncs) next(files map[string]string, deleted ...string) []footprint.Loss {
-	s.t.Helper()
-	dir := s.t.TempDir()
-	for name, content := range files {
-		file := filepath.Join(dir, "app", name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte("kind: ConfigMap\nname: "+content), 0o600)); err != nil {
-			s.t.Fatal(err)
-		}
-	}
-	snapshot := source.Folder(dir)
-	folders := []lostfiles.Source{s.read(snapshot, "app", files), s.read(snapshot, "other", files)}
-	search := lostfiles.Search{Before: s.before, Survey: func() *lostfiles.Survey { return lostfiles.NewSurvey(folders) }}
-	for _, name := range deleted {
-		search.ToDelete = append(search.ToDelete, object.Key{Kind: "ConfigMap", Name: name})
-	}
-	render := lostfiles.Render{Sources: folders[:1]}
-	found, err := render.Losses(search)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	now, err := render.Footprint()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	s.before = now.WithLosses(s.before, found.Losses, found.Suspects)
-	return found.Losses
-}
-
-func (s *syncs) read(snapshot *source.Snapshot, dir string, files map[string]string) lostfiles.Source {
-	s.t.Helper()
-	folder := lostfiles.Source{Snapshot: snapshot, Dir: dir, Read: map[string]string{}}
-	for name := range files {
-		name = path.Join("app", name)
-		id, err := snapshot.BlobID(name)
-		if err != nil {
-			s.t.Fatal(err)
-		}
-		if path.Dir(name) == dir && strings.HasSuffix(name, ".yaml") {
-			folder.Read[name] = id
-		}
-	}
-	return folder
-}
 
 func TestAMisnamedFileIsReportedUntilItIsMendedOrRemoved(t *testing.T) {
 	for seed := range uint64(10) {
@@ -117,45 +59,92 @@ func TestEachCopyOfAVanishedFileKeepsTheHold(t *testing.T) {
 	}
 }
 
-func TestWhereAFileHasGone(t *testing.T) {
-	type files = map[string]string
-	for _, c := range []struct {
-		name string
-		// Each state of the repository is synced in turn. All but the first lack a.yaml.
-		states []files
-		want   string
-	}{
-		{"onto an old copy", []files{{"a.yaml.bak": "older"}, {"a.yaml.bak": "a"}}, "app/a.yaml.bak"},
-		{"onto an old copy, edited", []files{{"a.yaml.bak": "older"}, {"a.yaml.bak": "a # edited"}}, "app/a.yaml.bak"},
-		{"onto any unread file", []files{{"off": "older"}, {"off": "a"}, {"off": "a # edited"}}, "app/off"},
-		{"into a subfolder, edited", []files{{}, {"sub/a.yaml": "a # edited"}}, "app/sub/a.yaml"},
-		{"into a subfolder, renamed and edited", []files{{}, {"sub/other.yaml": "a # edited"}}, "app/sub/other.yaml"},
-		{"into a subfolder, then edited", []files{{}, {"sub/off": "a"}, {"sub/off": "edited"}, {"moved/off": "again"}}, "app/moved/off"},
-		{"to another application", []files{{}, {"../other/a.yaml.txt": "a # edited"}}, "other/a.yaml.txt"},
-		{"to another application, with a prefix", []files{{}, {"../other/sub/app-a.yaml": "a"}}, "other/sub/app-a.yaml"},
-		{"to another application, as a template", []files{{}, {"../other/sub/a.yaml": "{{ .Release.Name }}"}}, "other/sub/a.yaml"},
-		{"to another application, later", []files{{}, {"a.txt": "a"}, {"../other/a.txt": "edited"}}, "other/a.txt"},
-		{"removed, beside an old copy", []files{{"a.yaml.example": "a"}, {"a.yaml.example": "a"}}, ""},
-		{"removed, and the notes say so", []files{{"notes": "a"}, {"notes": "a is gone"}}, ""},
-		{"removed, with a page of its name", []files{{"docs/a.md": "a # a guide"}, {"docs/a.md": "a # a guide"}}, ""},
-		{"removed, with a namesake elsewhere", []files{{"../other/a.yaml.txt": "z"}, {"../other/a.yaml.txt": "z"}}, ""},
-		{"to where it is read", []files{{}, {"../other/a.yaml": "a"}}, ""},
-		{"to where nothing is read", []files{{}, {"a.txt": "a"}, {"../attic/a.txt": "a"}}, ""},
-	} {
-		folder := syncs{t: t}
+type files = map[string]string
+
+// story has the states of a repository, which are synced in turn. Only the first has the file a.yaml.
+type story struct {
+	name   string
+	states []files
+	// want is where the file is found. guess is where it is found only if there is no history.
+	want, guess string
+}
+
+// check tells the story with and without history. Every state also has the files of rest.
+func (c story) check(t *testing.T, folder syncs, a string, rest files) {
+	t.Helper()
+	c.states[0]["a.yaml"] = a
+	for _, repo := range []*gitserver.Repo{gitserver.New(t), nil} {
+		folder.t, folder.repo, folder.before = t, repo, footprint.Footprint{}
 		var losses []footprint.Loss
-		c.states[0]["a.yaml"] = "a"
 		// The last state is synced twice, since a hold must last.
 		for _, state := range append(c.states, c.states[len(c.states)-1]) {
-			state["b.yaml"] = "b"
+			maps.Copy(state, rest)
 			losses = folder.next(state, "a")
 		}
-		var want []footprint.Loss
-		if c.want != "" {
-			want = []footprint.Loss{{From: "app/a.yaml", To: c.want}}
+		var got footprint.Loss
+		if len(losses) > 0 {
+			got = losses[0]
 		}
-		if !slices.Equal(losses, want) {
-			t.Errorf("%s: the losses are %v, want %v", c.name, losses, want)
+		want := c.want
+		if repo == nil {
+			want = cmp.Or(c.want, c.guess)
+		}
+		if got.To != want || len(losses) > 1 || (got.Unsure && repo != nil) || (!got.Unsure && got.To != c.want) {
+			t.Errorf("%s, with history %t: the losses are %v, want %q", c.name, repo != nil, losses, want)
 		}
 	}
+}
+
+func TestWhereAManifestHasGone(t *testing.T) {
+	const workflow = "{ name: ci, on: push, jobs: {} }"
+	for _, c := range []story{
+		{name: "onto an old copy", states: []files{{"a.yaml.bak": "older"}, {"a.yaml.bak": "a"}}, want: "app/a.yaml.bak"},
+		{name: "onto an old copy, edited", states: []files{{"a.yaml.bak": "older"}, {"a.yaml.bak": "a # edited"}}, want: "app/a.yaml.bak"},
+		{name: "onto any unread file", states: []files{{"off": "older"}, {"off": "a"}, {"off": "a # edited"}}, want: "app/off"},
+		{name: "into a subfolder, edited", states: []files{{}, {"sub/a.yaml": "a # edited"}}, want: "app/sub/a.yaml"},
+		{name: "into a subfolder, renamed and edited", states: []files{{}, {"sub/other.txt": "a # edited"}}, want: "app/sub/other.txt"},
+		{name: "into a subfolder, then edited", states: []files{{}, {"sub/off": "a"}, {"sub/off": "edited"}, {"moved/off": "again"}}, want: "app/moved/off"},
+		{name: "to another application", states: []files{{}, {"../other/a.yaml.txt": "a # edited"}}, want: "other/a.yaml.txt"},
+		{name: "to another application, with a prefix", states: []files{{}, {"../other/sub/app-a.yaml": "a"}}, want: "other/sub/app-a.yaml"},
+		{name: "to another application, renamed and edited", states: []files{{}, {"../other/sub/z.txt": "a # edited"}}, want: "other/sub/z.txt"},
+		{name: "to another application, as a template", states: []files{{}, {"../other/sub/z.yaml": "{{ .Release.Name }}"}}, want: "other/sub/z.yaml"},
+		{name: "to another application, later", states: []files{{}, {"a.txt": "a"}, {"../other/a.txt": "edited"}}, want: "other/a.txt"},
+		{name: "removed, beside an old copy", states: []files{{"a.yaml.example": "a"}, {"a.yaml.example": "a"}}},
+		{name: "removed, and the notes say so", states: []files{{"notes": "a"}, {"notes": "a is gone"}}},
+		{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow, "old/z.yaml": "z"}, {"ci/test.yaml": workflow, "old/z.yaml": "z"}}},
+		{name: "removed, with a page on it", states: []files{{"docs/a.md": "a # a guide"}, {"docs/a.md": "a # a guide"}}, guess: "app/docs/a.md"},
+		{name: "removed, with a namesake elsewhere", states: []files{{"../other/a.yaml.txt": "z"}, {"../other/a.yaml.txt": "z"}}, guess: "other/a.yaml.txt"},
+		{name: "to where it is read", states: []files{{}, {"../other/a.yaml": "a"}}},
+		{name: "to where nothing is read", states: []files{{}, {"a.txt": "a"}, {"../attic/a.txt": "a"}}},
+	} {
+		c.check(t, syncs{}, "a", files{"b.yaml": "b"})
+	}
+}
+
+func TestWhereAFileOfSettingsHasGone(t *testing.T) {
+	const workflow = "{ name: ci, on: push, jobs: {} }"
+	for _, format := range []struct {
+		text        string
+		isGenerator bool
+	}{
+		{text: "{ region: %s, size: 1 }"},
+		{text: "{ metadata: {region: %s}, extra: [{apiVersion: v1, kind: Secret}] }"},
+		{text: "{ apiVersion: v1, kind: Cluster, metadata: {region: %s} }", isGenerator: true},
+	} {
+		edited := fmt.Sprintf(format.text, "emea")
+		for _, c := range []story{
+			{name: "into a subfolder, renamed and edited", states: []files{{}, {"sub/z.txt": edited}}, want: "app/sub/z.txt"},
+			{name: "to another application, misnamed and edited", states: []files{{}, {"../other/a.yaml.txt": edited}}, want: "other/a.yaml.txt"},
+			{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow}, {"ci/test.yaml": workflow}}},
+			{name: "removed, above an example", states: []files{{"sub/z.yaml": edited}, {"sub/z.yaml": edited}}, guess: "app/sub/z.yaml"},
+		} {
+			c.name = format.text + " " + c.name
+			c.check(t, syncs{isGenerator: format.isGenerator}, fmt.Sprintf(format.text, "eu"), files{"b.yaml": fmt.Sprintf(format.text, "us")})
+		}
+	}
+}
+
+func TestWhereAGeneratorsOnlyFileHasGone(t *testing.T) {
+	moved := story{name: "into a subfolder", states: []files{{}, {"sub/z.yaml": "{ region: emea }"}}, want: "app/sub/z.yaml"}
+	moved.check(t, syncs{isGenerator: true}, "{ region: eu }", nil)
 }

@@ -13,6 +13,13 @@ type Survey struct {
 	// folders has the folders that each revision is read from. The value is true for a source's folder, whose subfolders count too.
 	folders map[revisionKey]map[string]bool
 	unused  memo.Map[revisionKey, *unusedFiles]
+	// outlines are shared, since each application that has lost a file may look at the same unused ones.
+	outlines memo.Map[outlineKey, outline]
+}
+
+type outlineKey struct {
+	revisionKey
+	name string
 }
 
 type fileKey struct{ repo, name string }
@@ -51,12 +58,20 @@ func NewSurvey(sources []Source) *Survey {
 // Uses reports whether anything in the root uses a file of a repository.
 func (v *Survey) Uses(repo, name string) bool { return v.used[fileKey{repo, name}] }
 
+func (v *Survey) outline(snapshot *source.Snapshot, name string) (outline, error) {
+	return v.outlines.Try(outlineKey{revisionOf(snapshot), name}, func() (outline, error) {
+		var files reader
+		file := outlineOf(files.content(snapshot, name))
+		return file, files.err
+	})
+}
+
 // unusedFiles lists the files of one revision that lie unused in the folders that the root reads from.
 type unusedFiles struct {
 	snapshot *source.Snapshot
 	all      []string
 	byStem   map[string][]string
-	ids      memo.Map[struct{}, map[string][]string]
+	indexed  memo.Map[struct{}, contentIndex]
 	added    memo.Map[source.Past, []string]
 }
 
@@ -87,15 +102,21 @@ func (v *Survey) listUnused(snapshot *source.Snapshot) (*unusedFiles, error) {
 	return unused, files.err
 }
 
-func (u *unusedFiles) byID() (map[string][]string, error) {
-	return u.ids.Try(struct{}{}, func() (map[string][]string, error) {
+// contentIndex finds files by their blob ID, and by the name of an object that they may declare.
+type contentIndex struct{ byID, byName map[string][]string }
+
+func (u *unusedFiles) index() (contentIndex, error) {
+	return u.indexed.Try(struct{}{}, func() (contentIndex, error) {
 		var files reader
-		byID := map[string][]string{}
+		index := contentIndex{byID: map[string][]string{}, byName: map[string][]string{}}
 		for _, name := range u.all {
 			id := files.id(u.snapshot, name)
-			byID[id] = append(byID[id], name)
+			index.byID[id] = append(index.byID[id], name)
+			for _, declared := range captures(nameValue, files.content(u.snapshot, name)) {
+				index.byName[declared] = append(index.byName[declared], name)
+			}
 		}
-		return byID, files.err
+		return index, files.err
 	})
 }
 

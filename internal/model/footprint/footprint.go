@@ -97,11 +97,16 @@ type Loss struct {
 	// or the cluster has stopped serving the Kubernetes API that is named in API.
 	From, To string
 	API      string
+	// Unsure says that To may be an old file, since no earlier commit is at hand.
+	Unsure bool
 }
 
 func (l Loss) String() string {
 	if l.API != "" {
 		return "its chart asks for " + l.API + ", which the cluster no longer serves"
+	}
+	if l.Unsure {
+		return fmt.Sprintf("%q may be renamed to %q, which is not read; no earlier commit shows whether that file is new", l.From, l.To)
 	}
 	return fmt.Sprintf("%q seems renamed to %q, which is not read", l.From, l.To)
 }
