@@ -13,7 +13,7 @@ import (
 type candidate struct {
 	name, id string
 	age      age
-	// near says that it is in, below or directly above the source's folder, or beside a vanished file.
+	// near says that it is in, below or directly above the source's folder or a vanished file's.
 	near bool
 	// chartData says that it is in a subfolder of a chart. A template may read it with .Files, which is not tracked.
 	chartData bool
@@ -21,6 +21,8 @@ type candidate struct {
 	declares func() bool
 	// setsFieldsOf reports whether it has mostly the same fields as a vanished file of settings, such as Helm values.
 	setsFieldsOf func(old string) bool
+	// mayHaveHeldSettings reports whether a vanished file may have been one of those, as far as that shows without an earlier commit.
+	mayHaveHeldSettings func(old string) bool
 }
 
 // age says how a candidate has changed since the vanished files were there.
@@ -75,6 +77,7 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		_, c.near = slices.BinarySearch(near, name)
 		c.declares = sync.OnceValue(func() bool { return f.outline(name).declaresAny(f.search.ToDelete) })
 		c.setsFieldsOf = func(old string) bool { return settings.match(name, old) }
+		c.mayHaveHeldSettings = settings.mayHaveHeld
 		candidates = append(candidates, c)
 	}
 	return candidates, nil
@@ -86,17 +89,21 @@ func (f finder) outline(name string) outline {
 	return file
 }
 
-// nearFiles returns, sorted, the files in, below and directly above the source's folder, and in each folder from which a file has vanished.
+// nearFiles returns, sorted, the files in, below and directly above the source's folder, and each folder from which a file has vanished.
 func (f finder) nearFiles(vanished []string) (names []string, _ error) {
+	// The value says whether subfolders count. Those of the repository's top count only if it is the source's folder.
 	folders := map[string]bool{}
-	for _, name := range vanished {
-		folders[path.Dir(name)] = false
+	add := func(folder string) {
+		folders[folder] = folders[folder] || folder != "." || folder == f.source.Dir
+		if above := path.Dir(folder); above != "." && !folders[above] {
+			folders[above] = false
+		}
 	}
-	if above := path.Dir(f.source.Dir); above != "." {
-		folders[above] = false
+	for _, name := range vanished {
+		add(path.Dir(name))
 	}
 	if f.source.Dir != "" {
-		folders[f.source.Dir] = true
+		add(f.source.Dir)
 	}
 	for folder, recursive := range folders {
 		found, err := filesIn(f.source.Snapshot.View(), folder, recursive)

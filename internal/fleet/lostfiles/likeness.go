@@ -42,7 +42,7 @@ func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
 		return foundEarlier
 	case p.mayBeNew() && c.declares():
 		return declaresDeleted
-	case p.mayBeNew() && c.near && !c.chartData && c.setsFieldsOf(old):
+	case p.mayBeNew() && c.near && c.setsFieldsOf(old):
 		return sameFields
 	case p.takesPlace():
 		return takesItsPlace
@@ -87,6 +87,9 @@ func (p pair) isNamesake() bool {
 	if p.beside() {
 		return p.mayHaveChanged() && stem(p.name) == stem(p.old)
 	}
+	if p.age == unknown && !p.near && !p.mayHaveHeldSettings(p.old) { // a manifest would declare a deleted object
+		return false
+	}
 	misspelt := path.Base(p.name) != path.Base(p.old) && (p.keepsName() || (stem(p.name) == stem(p.old) && p.sameType()))
 	return p.mayBeNew() && (misspelt || (p.near && p.keepsName()))
 }
@@ -101,7 +104,7 @@ func (p pair) wasFoundEarlier() bool {
 // takesPlace reports whether the candidate is a new file of the same type, in the same folder or with a word of the same name.
 func (p pair) takesPlace() bool {
 	switch {
-	case p.age != added || !p.near || !p.sameType():
+	case !p.mayBeNew() || !p.near || !p.sameType():
 		return false
 	case p.beside():
 		return !p.chartData

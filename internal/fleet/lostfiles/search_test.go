@@ -103,6 +103,7 @@ func TestWhereAManifestHasGone(t *testing.T) {
 		{name: "onto any unread file", states: []files{{"off": "older"}, {"off": "a"}, {"off": "a # edited"}}, want: "app/off"},
 		{name: "into a subfolder, edited", states: []files{{}, {"sub/a.yaml": "a # edited"}}, want: "app/sub/a.yaml"},
 		{name: "into a subfolder, renamed and edited", states: []files{{}, {"sub/other.txt": "a # edited"}}, want: "app/sub/other.txt"},
+		{name: "into a subfolder, with its object renamed", states: []files{{}, {"sub/new-a.yaml": "new-a"}}, want: "app/sub/new-a.yaml"},
 		{name: "into a subfolder, then edited", states: []files{{}, {"sub/off": "a"}, {"sub/off": "edited"}, {"moved/off": "again"}}, want: "app/moved/off"},
 		{name: "to another application", states: []files{{}, {"../other/a.yaml.txt": "a # edited"}}, want: "other/a.yaml.txt"},
 		{name: "to another application, with a prefix", states: []files{{}, {"../other/sub/app-a.yaml": "a"}}, want: "other/sub/app-a.yaml"},
@@ -113,7 +114,7 @@ func TestWhereAManifestHasGone(t *testing.T) {
 		{name: "removed, and the notes say so", states: []files{{"notes": "a"}, {"notes": "a is gone"}}},
 		{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow, "old/z.yaml": "z"}, {"ci/test.yaml": workflow, "old/z.yaml": "z"}}},
 		{name: "removed, with a page on it", states: []files{{"docs/a.md": "a # a guide"}, {"docs/a.md": "a # a guide"}}, guess: "app/docs/a.md"},
-		{name: "removed, with a namesake elsewhere", states: []files{{"../other/a.yaml.txt": "z"}, {"../other/a.yaml.txt": "z"}}, guess: "other/a.yaml.txt"},
+		{name: "removed, with a namesake elsewhere", states: []files{{"../other/a.yaml.txt": "z"}, {"../other/a.yaml.txt": "z"}}},
 		{name: "to where it is read", states: []files{{}, {"../other/a.yaml": "a"}}},
 		{name: "to where nothing is read", states: []files{{}, {"a.txt": "a"}, {"../attic/a.txt": "a"}}},
 	} {
@@ -144,7 +145,9 @@ func TestWhereAFileOfSettingsHasGone(t *testing.T) {
 	}
 }
 
-func TestWhereAGeneratorsOnlyFileHasGone(t *testing.T) {
-	moved := story{name: "into a subfolder", states: []files{{}, {"sub/z.yaml": "{ region: emea }"}}, want: "app/sub/z.yaml"}
-	moved.check(t, syncs{isGenerator: true}, "{ region: eu }", nil)
+func TestAGeneratorsFileIsFoundIfNoOtherIsLikeIt(t *testing.T) {
+	for _, rest := range []files{nil, {"b.yaml": "{ region: us }"}} {
+		moved := story{name: fmt.Sprint("beside ", rest), states: []files{{}, {"sub/z.yaml": "{ region: emea, x: 1, y: 2 }"}}, want: "app/sub/z.yaml"}
+		moved.check(t, syncs{isGenerator: true}, "{ region: eu, x: 1, y: 2 }", rest)
+	}
 }

@@ -15,19 +15,29 @@ type settings struct {
 
 // match reports whether a file sets mostly the fields that a vanished one did. Half is also Git's threshold for a rename.
 func (s *settings) match(name, old string) bool {
-	fields := s.outline(name).fields
-	if len(fields) == 0 {
+	file := s.outline(name)
+	if len(file.fields) == 0 {
 		return false
 	}
 	if s.hasPast {
 		former := s.former.Get(old, func() []string { return s.formerFields(old) })
-		return 2*countShared(fields, former) >= max(len(fields), len(former))
+		return 2*countShared(file.fields, former) >= max(len(file.fields), len(former))
 	}
-	peers := s.peers.Get(fileType(old), func() []string { return s.peerFields(fileType(old)) })
-	if stem(old) == "values" || isIndex(old) || (s.source.IsGenerator && len(peers) == 0) { // no other file shows what it was like
+	peers := s.peersOf(old)
+	if isOnlyOne(old) || (s.source.IsGenerator && len(peers) == 0) { // no other file shows what it was like
 		return fileType(name) == fileType(old)
 	}
-	return 2*countShared(fields, peers) >= len(fields)
+	shared := countShared(file.fields, peers)
+	return 2*shared >= len(file.fields) || (shared > 0 && !file.isManifest)
+}
+
+// mayHaveHeld reports whether a vanished file may have held settings, to judge by its name and by what the source still reads.
+func (s *settings) mayHaveHeld(old string) bool {
+	return s.source.IsGenerator || isOnlyOne(old) || len(s.peersOf(old)) > 0
+}
+
+func (s *settings) peersOf(old string) []string {
+	return s.peers.Get(fileType(old), func() []string { return s.peerFields(fileType(old)) })
 }
 
 // fieldsOf returns none for a manifest, since all of one kind have much the same fields.
@@ -52,6 +62,9 @@ func (s *settings) peerFields(wantedType string) (fields []string) {
 	slices.Sort(fields)
 	return slices.Compact(fields)
 }
+
+// isOnlyOne reports whether a source has just one file like this, which is found by its name.
+func isOnlyOne(name string) bool { return isIndex(name) || stem(name) == "values" }
 
 // isIndex reports whether a file is the one that makes its folder a kustomization or a chart.
 func isIndex(name string) bool { return stem(name) == "kustomization" || stem(name) == "chart" }
