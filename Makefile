@@ -3,7 +3,7 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 # Its cached results hold absolute paths, so those of another checkout can fail this one.
-export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
+export GOLANGCI_LINT_CACHE := $(abspath $(TOOLS))/lint-cache
 
 # Kustomize's Go plugins never run here. Without them the program is a quarter smaller, and links in half the time.
 export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
