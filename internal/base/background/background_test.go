@@ -143,6 +143,19 @@ func TestWorkThatNobodyAsksForIsCancelled(t *testing.T) {
 	})
 }
 
+func TestCancelledWorkHasNoResult(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		ctx, cancel := context.WithCancel(m.Context())
+		value, err := background.Start(ctx, m.scheduler, background.Policy{}, func(context.Context) string {
+			cancel()
+			return "half done"
+		}).Wait(background.Policy{})
+		if value != "" || !errors.Is(err, context.Canceled) {
+			m.Errorf("got %q, with error %v", value, err)
+		}
+	})
+}
+
 func TestAPanicIsTheErrorOfItsTask(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		for range 3 { // more than there are cores

@@ -69,7 +69,8 @@ func Start[T any](ctx context.Context, s *Scheduler, policy Policy, work func(co
 		}
 		wanted := ctx.Err() == nil
 		if !wanted {
-			t.err = context.Cause(ctx)
+			var none T // the work may have stopped halfway
+			t.value, t.err = none, context.Cause(ctx)
 		}
 		close(t.done)
 		if wanted && t.abandoned.Load() {
@@ -105,7 +106,7 @@ func (t *Task[T]) Done() bool {
 	}
 }
 
-// Wait returns the result, or ErrPending when the policy ends the wait. Any other error is a panic or a cancellation.
+// Wait returns the result, or ErrPending when the policy ends the wait. Any other error is a panic or a cancellation, and comes with no value.
 func (t *Task[T]) Wait(policy Policy) (value T, _ error) {
 	switch {
 	case t.Done():
