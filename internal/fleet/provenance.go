@@ -84,13 +84,16 @@ func (x Files) Render(app *App) lostfiles.Render {
 }
 
 func (p *provenance) describe(s fetchedSource) lostfiles.Source {
-	described := lostfiles.Source{Snapshot: s.snapshot, Read: map[string]string{}}
+	described := lostfiles.Source{Snapshot: s.snapshot, Read: map[string]string{}, TakesSettings: s.ref != ""}
 	if s.result != nil {
 		described.Dir, described.Read, described.Inert = s.dir, s.result.Inputs.Files.Blobs(), s.result.Inputs.Unused
 		// A plugin reads its whole repository, so drop the unused files outside the source's folder.
 		maps.DeleteFunc(described.Read, func(name, _ string) bool {
 			return described.Inert[name] && s.dir != "." && !strings.HasPrefix(name, s.dir+"/")
 		})
+		isPlugin := !slices.ContainsFunc(s.result.Inputs.Files.Files(), described.Uses)
+		isChart := described.Read[path.Join(s.dir, "Chart.yaml")] != ""
+		described.TakesSettings = described.TakesSettings || isPlugin || isChart
 	}
 	for _, other := range p.sources {
 		if other.result != nil && s.ref != "" {
@@ -113,7 +116,7 @@ func (x Files) Searched(set *Set) lostfiles.Render {
 
 func (s *Set) findSearched() (sources []lostfiles.Source) {
 	for _, search := range s.generated.Searches {
-		sources = append(sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs(), IsGenerator: true})
+		sources = append(sources, lostfiles.Source{Snapshot: search.View.Snapshot(), Dir: search.Dir, Read: search.View.Inputs().Blobs(), TakesSettings: true})
 	}
 	return sources
 }

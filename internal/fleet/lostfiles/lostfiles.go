@@ -28,8 +28,9 @@ type Source struct {
 	// Read maps each file that was read to its Git blob ID. Inert marks the files that were read but may not have affected the output.
 	Read  map[string]string
 	Inert map[string]bool
-	// IsGenerator says that a git generator read the files, so that all are settings, even one that looks like a manifest.
-	IsGenerator bool
+	// TakesSettings says that any of the files may hold settings, even one that looks like a manifest.
+	// So it is with a git generator, a chart, a ref source and a plugin.
+	TakesSettings bool
 }
 
 // Uses reports whether a file affected the render.

@@ -125,29 +125,39 @@ func TestWhereAManifestHasGone(t *testing.T) {
 func TestWhereAFileOfSettingsHasGone(t *testing.T) {
 	const workflow = "{ name: ci, on: push, jobs: {} }"
 	for _, format := range []struct {
-		text        string
-		isGenerator bool
+		text          string
+		takesSettings bool
 	}{
 		{text: "{ region: %s, size: 1 }"},
 		{text: "{ metadata: {region: %s}, extra: [{apiVersion: v1, kind: Secret}] }"},
-		{text: "{ apiVersion: v1, kind: Cluster, metadata: {region: %s} }", isGenerator: true},
+		{text: "{ apiVersion: v1, kind: Cluster, metadata: {region: %s} }", takesSettings: true},
 	} {
 		edited := fmt.Sprintf(format.text, "emea")
 		for _, c := range []story{
 			{name: "into a subfolder, renamed and edited", states: []files{{}, {"sub/z.txt": edited}}, want: "app/sub/z.txt"},
 			{name: "to another application, misnamed and edited", states: []files{{}, {"../other/a.yaml.txt": edited}}, want: "other/a.yaml.txt"},
-			{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow}, {"ci/test.yaml": workflow}}},
+			{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow}, {"ci/test.yaml": workflow}}, guess: "app/ci/test.yaml"},
+			{name: "removed, above a page on it", states: []files{{"docs/z.md": edited}, {"docs/z.md": edited}}},
 			{name: "removed, above an example", states: []files{{"sub/z.yaml": edited}, {"sub/z.yaml": edited}}, guess: "app/sub/z.yaml"},
 		} {
 			c.name = format.text + " " + c.name
-			c.check(t, syncs{isGenerator: format.isGenerator}, fmt.Sprintf(format.text, "eu"), files{"b.yaml": fmt.Sprintf(format.text, "us")})
+			c.check(t, syncs{takesSettings: format.takesSettings}, fmt.Sprintf(format.text, "eu"), files{"b.yaml": fmt.Sprintf(format.text, "us")})
 		}
 	}
 }
 
-func TestAGeneratorsFileIsFoundIfNoOtherIsLikeIt(t *testing.T) {
-	for _, rest := range []files{nil, {"b.yaml": "{ region: us }"}} {
-		moved := story{name: fmt.Sprint("beside ", rest), states: []files{{}, {"sub/z.yaml": "{ region: emea, x: 1, y: 2 }"}}, want: "app/sub/z.yaml"}
-		moved.check(t, syncs{isGenerator: true}, "{ region: eu, x: 1, y: 2 }", rest)
+func TestAFileOfSettingsIsFoundIfNoOtherIsLikeIt(t *testing.T) {
+	for _, c := range []struct {
+		takesSettings bool
+		rest          files
+	}{
+		{takesSettings: true},
+		{takesSettings: true, rest: files{"b.yaml": "{ unrelated: true }"}},
+		{rest: files{"b.yaml": "{ unrelated: true }"}},
+	} {
+		for _, to := range []string{"sub/z.yaml", "sub/z.txt"} {
+			moved := story{name: fmt.Sprint(c, " to ", to), states: []files{{}, {to: "{ region: emea, x: 1, y: 2 }"}}, want: "app/" + to}
+			moved.check(t, syncs{takesSettings: c.takesSettings}, "{ region: eu, x: 1, y: 2 }", c.rest)
+		}
 	}
 }

@@ -1,7 +1,7 @@
 package lostfiles
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
 )
@@ -9,40 +9,49 @@ import (
 // settings compares files by the names of their fields. That finds a file that declares no object, such as Helm values.
 type settings struct {
 	finder
-	// former has the fields of each vanished file, and peers those of the source's remaining files of each type.
-	former, peers memo.Map[string, []string]
+	// former has the fields of each vanished file.
+	former memo.Map[string, []string]
+	// hasPeer says, for a type of file, whether the source still reads settings from one.
+	hasPeer memo.Map[string, bool]
 }
 
 // match reports whether a file sets mostly the fields that a vanished one did. Half is also Git's threshold for a rename.
+// If no commit shows what those were, any fields match.
 func (s *settings) match(name, old string) bool {
-	file := s.outline(name)
-	if len(file.fields) == 0 {
+	if isForOthers(name) && !isForOthers(old) {
 		return false
 	}
-	if s.hasPast {
-		former := s.former.Get(old, func() []string { return s.formerFields(old) })
-		return 2*countShared(file.fields, former) >= max(len(file.fields), len(former))
+	fields := s.fieldsOf(s.outline(name))
+	if len(fields) == 0 {
+		return false
 	}
-	peers := s.peersOf(old)
-	if isOnlyOne(old) || (s.source.IsGenerator && len(peers) == 0) { // no other file shows what it was like
-		return fileType(name) == fileType(old)
+	if !s.hasPast {
+		return s.mayHaveHeld(old)
 	}
-	shared := countShared(file.fields, peers)
-	return 2*shared >= len(file.fields) || (shared > 0 && !file.isManifest)
+	former := s.former.Get(old, func() []string { return s.formerFields(old) })
+	return 2*countShared(fields, former) >= max(len(fields), len(former))
 }
 
-// mayHaveHeld reports whether a vanished file may have held settings, to judge by its name and by what the source still reads.
+// mayHaveHeld reports whether a vanished file may have held settings, to judge by its name and by its source.
 func (s *settings) mayHaveHeld(old string) bool {
-	return s.source.IsGenerator || isOnlyOne(old) || len(s.peersOf(old)) > 0
+	if s.source.TakesSettings || isIndex(old) || stem(old) == "values" || isProgram(old) {
+		return true
+	}
+	return s.hasPeer.Get(fileType(old), func() bool { return s.readsSettingsFrom(fileType(old)) })
 }
 
-func (s *settings) peersOf(old string) []string {
-	return s.peers.Get(fileType(old), func() []string { return s.peerFields(fileType(old)) })
+func (s *settings) readsSettingsFrom(wantedType string) bool {
+	for name := range s.source.Read {
+		if fileType(name) == wantedType && s.source.Uses(name) && !isIndex(name) && len(s.fieldsOf(s.outline(name))) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // fieldsOf returns none for a manifest, since all of one kind have much the same fields.
 func (s *settings) fieldsOf(file outline) []string {
-	if file.isManifest && !s.source.IsGenerator {
+	if file.isManifest && !s.source.TakesSettings {
 		return nil
 	}
 	return file.fields
@@ -52,22 +61,14 @@ func (s *settings) formerFields(old string) []string {
 	return s.fieldsOf(outlineOf(s.past.Content(s.pastName(old))))
 }
 
-// peerFields stands in for the fields of a vanished file that no commit shows: a generator's files are alike, and so are a chart's values.
-func (s *settings) peerFields(wantedType string) (fields []string) {
-	for name := range s.source.Read {
-		if fileType(name) == wantedType && s.source.Uses(name) && !isIndex(name) {
-			fields = append(fields, s.fieldsOf(s.outline(name))...)
-		}
-	}
-	slices.Sort(fields)
-	return slices.Compact(fields)
-}
-
-// isOnlyOne reports whether a source has just one file like this, which is found by its name.
-func isOnlyOne(name string) bool { return isIndex(name) || stem(name) == "values" }
-
 // isIndex reports whether a file is the one that makes its folder a kustomization or a chart.
 func isIndex(name string) bool { return stem(name) == "kustomization" || stem(name) == "chart" }
+
+// isProgram reports whether a file may yield objects without spelling out their kinds and names.
+func isProgram(name string) bool { return fileType(name) == ".cue" || fileType(name) == ".jsonnet" }
+
+// isForOthers reports whether a file is a page for people, or hidden at the repository's top for another tool, as .github is.
+func isForOthers(name string) bool { return fileType(name) == ".md" || strings.HasPrefix(name, ".") }
 
 func countShared(fields, sorted []string) (shared int) {
 	for _, name := range fields {

@@ -19,9 +19,9 @@ import (
 type syncs struct {
 	t *testing.T
 	// repo gets a commit for each sync. Without it there is no history.
-	repo        *gitserver.Repo
-	isGenerator bool
-	before      footprint.Footprint
+	repo          *gitserver.Repo
+	takesSettings bool
+	before        footprint.Footprint
 }
 
 // next syncs the folder app. Each file holds one named object, unless its content is in braces.
@@ -49,7 +49,7 @@ func (s *syncs) next(files map[string]string, deleted ...string) []footprint.Los
 
 func (s *syncs) read(snapshot *source.Snapshot, dir string, files map[string]string) lostfiles.Source {
 	s.t.Helper()
-	folder := lostfiles.Source{Snapshot: snapshot, Dir: dir, Read: map[string]string{}, IsGenerator: s.isGenerator}
+	folder := lostfiles.Source{Snapshot: snapshot, Dir: dir, Read: map[string]string{}, TakesSettings: s.takesSettings}
 	for name := range files {
 		name = path.Join("app", name)
 		id, err := snapshot.BlobID(name)
