@@ -91,7 +91,7 @@ func (p *provenance) describe(s fetchedSource) lostfiles.Source {
 		maps.DeleteFunc(described.Read, func(name, _ string) bool {
 			return described.Inert[name] && s.dir != "." && !strings.HasPrefix(name, s.dir+"/")
 		})
-		isPlugin := !slices.ContainsFunc(s.result.Inputs.Files.Files(), described.Uses)
+		isPlugin := !slices.ContainsFunc(s.result.Inputs.Files.Files(), described.Uses) // none of its files counts as used
 		isChart := described.Read[path.Join(s.dir, "Chart.yaml")] != ""
 		described.TakesSettings = described.TakesSettings || isPlugin || isChart
 	}
