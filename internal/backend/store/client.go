@@ -90,7 +90,8 @@ func (c client) remove(ctx context.Context, ref object.Ref) error {
 
 // withNamespace runs write. If the state namespace is missing, it creates the namespace and runs write again.
 func (c client) withNamespace(ctx context.Context, write func() error) error {
-	if err := write(); !isMissing(err) {
+	// An object that was deleted since it was read is not found either. That is a conflict, and the writer may have no right to namespaces.
+	if err := write(); !isMissing(err) || errors.Is(err, target.ErrChanged) {
 		return err
 	}
 	if err := c.cluster.Save(ctx, object.NamespaceRef(c.namespace).Stub()); err != nil && !errors.Is(err, target.ErrChanged) {

@@ -201,10 +201,13 @@ func (c *memoryCluster) Save(_ context.Context, u *unstructured.Unstructured) er
 		if old := c.objects[key]; old != nil {
 			current = old.GetResourceVersion()
 		}
-		if current != u.GetResourceVersion() {
-			return target.ErrChanged
+		switch current {
+		case u.GetResourceVersion():
+			return c.put(u.DeepCopy())
+		case "":
+			return fmt.Errorf("%w: %w", target.ErrChanged, notFound(key))
 		}
-		return c.put(u.DeepCopy())
+		return target.ErrChanged
 	})
 }
 

@@ -121,6 +121,26 @@ func TestUpdateRetriesOnTheOtherWritersRecord(t *testing.T) {
 	})
 }
 
+func TestARecordDeletedMeanwhileIsWrittenAnewWithNoRightToNamespaces(t *testing.T) {
+	withCluster(t, func(t *testing.T, c *memoryCluster) {
+		s := NewStore(c, testNamespace)
+		must(s.Update(t.Context(), app("shop"), nextTurn))(t)
+		c.fail("", "Namespace")
+
+		var seen []int
+		after := must(s.Update(t.Context(), app("shop"), func(r *state.Record) error {
+			seen = append(seen, r.Turn)
+			if len(seen) == 1 {
+				check(t, c.Remove(t.Context(), c.stored("ConfigMap")[0]))
+			}
+			return nextTurn(r)
+		}))(t)
+		if !slices.Equal(seen, []int{1, 0}) || after.Turn != 1 {
+			t.Errorf("the change saw turns %v, and left %d", seen, after.Turn)
+		}
+	})
+}
+
 func TestConcurrentUpdatesAreAllKept(t *testing.T) {
 	withCluster(t, func(t *testing.T, c *memoryCluster) {
 		stores := []*Store{NewStore(c, testNamespace), NewStore(c, testNamespace)}
