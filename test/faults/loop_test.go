@@ -43,7 +43,9 @@ func newLoop(h *history, program, kubeconfig string) *loop {
 	h.api.kill = l.kill
 	h.t.Cleanup(func() {
 		l.kill()
-		<-l.ended
+		if l.ended != nil {
+			<-l.ended
+		}
 		_ = os.RemoveAll(dir) // a provider may still be at work
 	})
 	return l
@@ -68,6 +70,9 @@ func (l *loop) start() {
 func (l *loop) kill() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.process == nil { // a timed fault can come before the first start
+		return
+	}
 	_ = l.process.Process.Kill() // it may be dead already
 	l.killed = true
 }
