@@ -90,7 +90,7 @@ func (c client) remove(ctx context.Context, ref object.Ref) error {
 
 // withNamespace runs write. If the state namespace is missing, it creates the namespace and runs write again.
 func (c client) withNamespace(ctx context.Context, write func() error) error {
-	// An object that was deleted since it was read is not found either. That is a conflict, and the writer may have no right to namespaces.
+	// Updating an object that was just deleted also fails with NotFound. The namespace may exist, so leave that to the caller as a conflict.
 	if err := write(); !isMissing(err) || errors.Is(err, target.ErrChanged) {
 		return err
 	}
