@@ -137,7 +137,7 @@ func (s *RootSource) follows() state.Follows {
 	if root.IsFolder() {
 		return state.Follows{Location: root.Folder(), Folder: true, Values: values}
 	}
-	return state.Follows{Location: giturl.Redact(root.URLs[0]), Ref: root.Ref, Path: root.Dir, Values: values}
+	return state.Follows{Location: giturl.Redact(root.Location()), Ref: root.Ref, Path: root.Dir, Values: values}
 }
 
 // arguments returns the source as the user has typed it.

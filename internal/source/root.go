@@ -89,6 +89,14 @@ func (r Root) IsFolder() bool { return r.folder != nil }
 // Folder is the absolute path of a root that is read from disk.
 func (r Root) Folder() string { return filepath.Join(r.folder.top, r.Dir) }
 
+// Location returns where the root's commits are read from: the repository on this machine if there is one, and never its remote.
+func (r Root) Location() string {
+	if r.checkout != nil {
+		return r.checkout.top
+	}
+	return r.URLs[0]
+}
+
 // Identity returns the root's canonical URL and folder, as REPOSITORY//DIR. It is the same for every checkout and URL of one root.
 func (r Root) Identity() string {
 	if r.Dir == "." {

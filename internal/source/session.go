@@ -98,10 +98,8 @@ func (s *Session) open(ctx context.Context, url, revision string, find func() (r
 		}
 		return s.await(ctx, repoSpec{url: c.top}, revision)
 	}
-	if root.folder != nil && sameRepository(root.URLs, url) {
-		if state := s.folder(root.folder); slices.Contains(state.headAliases, revision) {
-			return state.snapshot, nil
-		}
+	if root.checkout != nil && !root.checkout.bare && sameRepository(root.URLs, url) && slices.Contains(s.rootAliases(), revision) {
+		return s.root(ctx)
 	}
 	switch _, isLocal := localPath(url); {
 	case isLocal && root.localPath == "":
@@ -116,6 +114,25 @@ func (s *Session) open(ctx context.Context, url, revision string, find func() (r
 		return nil, err
 	}
 	return s.await(ctx, spec, revision)
+}
+
+// rootAliases returns the revisions at which an application reads the same files as a root that is in a checkout.
+// If those came from the remote, one commit could reach the applications but not their declarations.
+func (s *Session) rootAliases() []string {
+	root := s.repos.root
+	head := s.folder(root.checkout).headAliases
+	if root.folder != nil || root.Ref == "" {
+		return head
+	}
+	branch := branchOf(root.Ref)
+	if slices.Contains(head, branch) {
+		return head
+	}
+	return []string{root.Ref, branch, "refs/heads/" + branch}
+}
+
+func branchOf(ref string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(ref, "refs/heads/"), "origin/")
 }
 
 func (s *Session) folder(c *checkout) folderState {
@@ -230,7 +247,7 @@ type pin struct {
 // Pin makes the session return a snapshot for the root, and for any application that reads the
 // root's repository at HEAD, at the default branch or at the given branch.
 func (s *Session) Pin(snapshot *Snapshot, branch string) {
-	branch = strings.TrimPrefix(strings.TrimPrefix(branch, "refs/heads/"), "origin/")
+	branch = branchOf(branch)
 	names := []string{"", "HEAD", "main", "master"}
 	if c := s.repos.root.checkout; c != nil {
 		names = c.headAliases()

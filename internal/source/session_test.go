@@ -41,6 +41,25 @@ func TestACheckoutStandsForItsRemotesAtTheirTip(t *testing.T) {
 	}
 }
 
+func TestApplicationsOnTheRootsBranchReadTheRootsCommit(t *testing.T) {
+	repo, server := editedCheckout(t)
+	repo.Git("commit", "--all", "--message", "Not pushed")
+	repo.Git("branch", "--force", "main", "v1")
+	for _, c := range []struct{ ref, revision, want string }{
+		{"main", "main", "released"},
+		{"main", "", "released"},
+		{"refs/heads/main", "HEAD", "released"},
+		{"HEAD", "main", "edited"},
+		{"pull-request", "pull-request", "edited"},
+		{"pull-request", "refs/heads/pull-request", "edited"},
+		{"pull-request", "main", "pushed"},
+		{"v1", "HEAD", "pushed"},
+	} {
+		repos := openCache(t, Options{Location: repo.Dir, Ref: c.ref})
+		expect(t, c.revision+" under --ref "+c.ref, readRepo(t, repos, server.URL, c.revision), c.want)
+	}
+}
+
 func TestTheDefaultBranchIsOriginsOwn(t *testing.T) {
 	repo, server := editedCheckout(t)
 	repo.Git("remote", "set-head", "origin", "stable")
