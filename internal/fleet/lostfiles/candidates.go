@@ -15,6 +15,8 @@ type candidate struct {
 	age      age
 	// near says that it is in, below or directly above the source's folder or a vanished file's.
 	near bool
+	// outside says that it is in no folder that the root reads from, and only has a vanished file's name.
+	outside bool
 	// chartData says that it is in a subfolder of a chart. A template may read it with .Files, which is not tracked.
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
@@ -65,7 +67,13 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		return nil, err
 	}
 	settings := &settings{finder: f}
-	names := slices.Concat(near, far)
+	outside, err := f.outsideFiles(vanished, settings)
+	if err != nil {
+		return nil, err
+	}
+	inside := slices.Concat(near, far)
+	slices.Sort(inside)
+	names := slices.Concat(inside, outside)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if f.source.Uses(name) || f.search.Survey().Uses(f.source.Snapshot.Repo, name) {
@@ -75,6 +83,7 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		c.chartData = f.source.Read[name] != "" && path.Dir(name) != f.source.Dir
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
+		c.outside = !has(inside, name)
 		c.declares = sync.OnceValue(func() bool { return f.outline(name).declaresAny(f.search.ToDelete) })
 		c.setsFieldsOf = func(old string) bool { return settings.match(name, old) }
 		c.mayHaveHeldSettings = settings.mayHaveHeld
@@ -142,6 +151,23 @@ func (f finder) farFiles(vanished []string) (names []string, _ error) {
 		names = append(names, index.byName[key.Name]...)
 	}
 	return append(names, index.byName[templateAction]...), err
+}
+
+// outsideFiles returns the files anywhere in the repository that have the name of a vanished file of settings.
+// Moving a manifest away plainly removes its objects, but nothing shows which objects depend on a setting.
+func (f finder) outsideFiles(vanished []string, settings *settings) (names []string, _ error) {
+	for _, old := range vanished {
+		if !settings.mayHaveHeld(old) {
+			continue
+		}
+		found, err := f.search.Survey().filesNamed(f.source.Snapshot, path.Base(old))
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, found...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 func (f finder) ageOf(name, id string) age {

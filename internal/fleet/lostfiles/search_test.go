@@ -116,6 +116,7 @@ func TestWhereAManifestHasGone(t *testing.T) {
 		{name: "removed, with a page on it", states: []files{{"docs/a.md": "a # a guide"}, {"docs/a.md": "a # a guide"}}, guess: "app/docs/a.md"},
 		{name: "removed, with a namesake elsewhere", states: []files{{"../other/a.yaml.txt": "z"}, {"../other/a.yaml.txt": "z"}}},
 		{name: "to where it is read", states: []files{{}, {"../other/a.yaml": "a"}}},
+		{name: "outside every source", states: []files{{}, {"../attic/a.yaml": "a"}}},
 		{name: "to where nothing is read", states: []files{{}, {"a.txt": "a"}, {"../attic/a.txt": "a"}}},
 	} {
 		c.check(t, syncs{}, "a", files{"b.yaml": "b"})
@@ -132,16 +133,21 @@ func TestWhereAFileOfSettingsHasGone(t *testing.T) {
 		{text: "{ metadata: {region: %s}, extra: [{apiVersion: v1, kind: Secret}] }"},
 		{text: "{ apiVersion: v1, kind: Cluster, metadata: {region: %s} }", takesSettings: true},
 	} {
-		edited := fmt.Sprintf(format.text, "emea")
+		original, edited := fmt.Sprintf(format.text, "eu"), fmt.Sprintf(format.text, "emea")
 		for _, c := range []story{
 			{name: "into a subfolder, renamed and edited", states: []files{{}, {"sub/z.txt": edited}}, want: "app/sub/z.txt"},
 			{name: "to another application, misnamed and edited", states: []files{{}, {"../other/a.yaml.txt": edited}}, want: "other/a.yaml.txt"},
 			{name: "removed, above other files", states: []files{{"ci/test.yaml": workflow}, {"ci/test.yaml": workflow}}, guess: "app/ci/test.yaml"},
+			{name: "outside every source", states: []files{{}, {"../ap/a.yaml": original}}, want: "ap/a.yaml"},
+			{name: "outside every source, then edited", states: []files{{}, {"../x/y/a.yaml": original}, {"../x/y/a.yaml": edited}}, want: "x/y/a.yaml"},
+			{name: "to the archive", states: []files{{}, {"../archive/app/a.yaml": original}}},
+			{name: "removed, and another root has a copy", states: []files{{"../x/a.yaml": original}, {"../x/a.yaml": original}}, guess: "x/a.yaml"},
+			{name: "removed, and another root has its name", states: []files{{"../x/a.yaml": edited}, {"../x/a.yaml": edited}}},
 			{name: "removed, above a page on it", states: []files{{"docs/z.md": edited}, {"docs/z.md": edited}}},
 			{name: "removed, above an example", states: []files{{"sub/z.yaml": edited}, {"sub/z.yaml": edited}}, guess: "app/sub/z.yaml"},
 		} {
 			c.name = format.text + " " + c.name
-			c.check(t, syncs{takesSettings: format.takesSettings}, fmt.Sprintf(format.text, "eu"), files{"b.yaml": fmt.Sprintf(format.text, "us")})
+			c.check(t, syncs{takesSettings: format.takesSettings}, original, files{"b.yaml": fmt.Sprintf(format.text, "us")})
 		}
 	}
 }
