@@ -20,8 +20,9 @@ const maxBcryptCost = 12
 // installed thus keeps its passwords and certificates. Fields that a call in the ledger already fills are not searched.
 func (r *replay) adopt(m *matching, call Call, fields []field) Result {
 	find := func(ours string) string {
+		forms := Result{Text: ours}.forms()
 		for _, f := range fields {
-			if !f.has(ours) || m.isClaimed(f.Place) {
+			if !f.containsAny(forms) || !f.has(ours) || m.isClaimed(f.Place) {
 				continue
 			}
 			if found := f.resultIn(r.liveText(f), ours); found != "" {

@@ -163,14 +163,31 @@ func (f field) variesAt(token string) bool {
 
 func (f field) has(result string) bool { return result != "" && len(f.encodingsOf(result)) > 0 }
 
+// forms returns the result in every encoding. Looking for those first spares encoding it again for each field.
+func (r Result) forms() (all []string) {
+	for _, e := range encodings() {
+		all = append(all, e.write(r.Text), e.write(r.Key))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func (f field) containsAny(forms []string) bool {
+	return slices.ContainsFunc(forms, func(form string) bool { return form != "" && strings.Contains(f.text, form) })
+}
+
 // locate sets each call's Places to the fields that contain its result. It takes the call's Before and After from the first of them.
 func locate(calls []Call, fields []field) {
+	forms := make([][]string, len(calls))
+	for i, call := range calls {
+		forms[i] = call.forms()
+	}
 	for _, f := range fields {
 		var tokens []string
 		var first []*Call
 		for i := range calls {
 			call := &calls[i]
-			if !f.has(call.Text) && !f.has(call.Key) {
+			if !f.containsAny(forms[i]) || (!f.has(call.Text) && !f.has(call.Key)) {
 				continue
 			}
 			call.Places = append(call.Places, f.Place)

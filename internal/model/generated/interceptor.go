@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// maxCalls limits how many values a chart may generate, so that its ledger fits in a Secret.
+	// maxCalls and maxBytes limit the values that a chart may generate, so that its ledger, compressed, fits in a Secret.
 	maxCalls = 2000
+	maxBytes = 1 << 20
 	// Marker is prepended to each template, to tell the Interceptor which template is being rendered.
 	Marker = "{{ reconcilerEnters . }}"
 	// skew is how far Options.Skewed moves the clock. It is chosen to change every part of a date, from the year to the second.
@@ -47,6 +48,8 @@ type Interceptor struct {
 	sprig    template.FuncMap
 	queues   map[CallSite][]Result
 	template string
+	// bytes is the size of the results in Calls.
+	bytes int
 }
 
 // NewInterceptor returns an Interceptor, and the template functions that replace Sprig's.
@@ -100,6 +103,10 @@ func (in *Interceptor) call(name string, args []reflect.Value) []reflect.Value {
 			return out
 		}
 		call.Result = resultOf(out[0])
+	}
+	in.bytes += len(call.Text) + len(call.Key)
+	if in.bytes > maxBytes {
+		panic(fmt.Errorf("the chart generates more than the limit of %d MiB of values", maxBytes>>20))
 	}
 	in.Calls = append(in.Calls, call)
 	return []reflect.Value{call.as(function.Type().Out(0)), reflect.Zero(reflect.TypeFor[error]())}[:function.Type().NumOut()]
