@@ -109,7 +109,7 @@ func (a *authenticator) setCookie(w http.ResponseWriter, r *http.Request, name, 
 
 func (a *authenticator) login(w http.ResponseWriter, r *http.Request) {
 	if a.provider == nil {
-		ui.SignInFailed(w, "there is no identity provider; run reconciler ui", "")
+		ui.SignInFailed(w, ui.Failure{Reason: "there is no identity provider; run reconciler ui"})
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), oidcTimeout)
@@ -169,7 +169,7 @@ func (a *authenticator) finishSignIn(ctx context.Context, r *http.Request) (toke
 
 func (a *authenticator) failSignIn(w http.ResponseWriter, r *http.Request, err error, next string) {
 	a.log.Warn("sign-in failed", "error", err.Error(), "from", remoteHost(r))
-	ui.SignInFailed(w, err.Error(), next)
+	ui.SignInFailed(w, ui.Failure{Reason: err.Error(), CanRetry: a.provider != nil, Next: next})
 }
 
 // openSession stores a session and returns its ID. The user's groups are stored too, because they may not fit in a cookie.

@@ -36,12 +36,20 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 const signInFailedPage = `<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Sign-in failed</title><link rel="icon" href="/assets/icon.svg"><link rel="stylesheet" href="/assets/main.css">
-<main><div class="gate"><h1>Sign-in failed</h1><p>{{.Reason}}</p><a class="button primary" href="/auth/login?next={{.Next}}">Try again</a></div></main>
+<main><div class="gate"><h1>Sign-in failed</h1><p>{{.Reason}}</p>{{if .CanRetry}}<a class="button primary" href="/auth/login?next={{.Next}}">Try again</a>{{end}}</div></main>
 `
 
-// SignInFailed responds with an HTML page that gives the reason. Trying again leads to the path next.
-func SignInFailed(w http.ResponseWriter, reason, next string) {
+// Failure is a sign-in that has failed.
+type Failure struct {
+	Reason string
+	// CanRetry says that there is an identity provider to try again with. That leads to the path Next.
+	CanRetry bool
+	Next     string
+}
+
+// SignInFailed responds with an HTML page that gives the reason.
+func SignInFailed(w http.ResponseWriter, failure Failure) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(http.StatusUnauthorized)
-	_ = template.Must(template.New("").Parse(signInFailedPage)).Execute(w, struct{ Reason, Next string }{reason, next}) // fails only if the browser has disconnected
+	_ = template.Must(template.New("").Parse(signInFailedPage)).Execute(w, failure) // fails only if the browser has disconnected
 }
