@@ -68,7 +68,7 @@ func declarationsOf(r *state.Record) []object.Key {
 
 // lostFromSet returns the renamed files and vanished APIs that would explain why an ApplicationSet no longer generates an application.
 func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) lostfiles.Found {
-	// Look for the parent's renamed files only in their old folders. Moving a generator's file to another folder is a deliberate removal.
+	// The parent's folder does not count as near, since an archive of generators' files may lie in it.
 	declarer := lostfiles.Render{Sources: d.fleet.Files().Searched(set).Sources}
 	for _, source := range d.fleet.Files().Render(set.Parent).Sources {
 		source.Dir = ""

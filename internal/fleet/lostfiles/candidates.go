@@ -15,7 +15,7 @@ type candidate struct {
 	age      age
 	// near says that it is in, below or directly above the source's folder or a vanished file's.
 	near bool
-	// outside says that it is in no folder that the root reads from, and only has a vanished file's name.
+	// outside says that it is in no folder that the root reads from.
 	outside bool
 	// chartData says that it is in a subfolder of a chart. A template may read it with .Files, which is not tracked.
 	chartData bool
@@ -151,23 +151,6 @@ func (f finder) farFiles(vanished []string) (names []string, _ error) {
 		names = append(names, index.byName[key.Name]...)
 	}
 	return append(names, index.byName[templateAction]...), err
-}
-
-// outsideFiles returns the files anywhere in the repository that have the name of a vanished file of settings.
-// Moving a manifest away plainly removes its objects, but nothing shows which objects depend on a setting.
-func (f finder) outsideFiles(vanished []string, settings *settings) (names []string, _ error) {
-	for _, old := range vanished {
-		if !settings.mayHaveHeld(old) {
-			continue
-		}
-		found, err := f.search.Survey().filesNamed(f.source.Snapshot, path.Base(old))
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, found...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
 }
 
 func (f finder) ageOf(name, id string) age {

@@ -21,6 +21,7 @@ const (
 	sameFields
 	declaresDeleted
 	foundEarlier
+	copiedOutside
 	similarName
 	sameContent
 	sameContentAndName
@@ -63,20 +64,6 @@ type pair struct {
 func (p pair) beside() bool         { return strings.EqualFold(path.Dir(p.name), path.Dir(p.old)) }
 func (p pair) keepsName() bool      { return strings.HasPrefix(path.Base(p.name), path.Base(p.old)) }
 func (p pair) mayHaveChanged() bool { return p.age != unchanged && p.age != present }
-
-// likenessOutside judges a file that the root has nothing to do with, so it asks for more.
-// Names such as values.yaml are everywhere, and one of unknown age therefore counts only with the same content.
-func (p pair) likenessOutside() likeness {
-	switch {
-	case !p.mayBeNew() || path.Base(p.name) != path.Base(p.old) || !p.setsFieldsOf(p.old):
-		return unlike
-	case p.name == p.before.Misnamed[p.old]:
-		return foundEarlier
-	case p.id == p.before.Files[p.old], p.age == added:
-		return sameFields
-	}
-	return unlike
-}
 
 // mayBeNew counts a file of unknown age as new, so that a lack of history causes a needless hold, and no deletion.
 func (p pair) mayBeNew() bool { return p.age == added || p.age == unknown }

@@ -1,9 +1,7 @@
 package lostfiles
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/reconciler/reconciler/internal/base/memo"
 	"github.com/reconciler/reconciler/internal/source"
@@ -15,7 +13,7 @@ type Survey struct {
 	// folders has the folders that each revision is read from. The value is true for a source's folder, whose subfolders count too.
 	folders map[revisionKey]map[string]bool
 	unused  memo.Map[revisionKey, *unusedFiles]
-	byName  memo.Map[revisionKey, map[string][]string]
+	all     memo.Map[revisionKey, *allFiles]
 	// outlines are shared, since each application that has lost a file may look at the same unused ones.
 	outlines memo.Map[outlineKey, outline]
 }
@@ -67,24 +65,6 @@ func (v *Survey) outline(snapshot *source.Snapshot, name string) (outline, error
 		file := outlineOf(files.content(snapshot, name))
 		return file, files.err
 	})
-}
-
-// filesNamed returns the files of a whole repository that have a base name, except for those that are archived.
-func (v *Survey) filesNamed(snapshot *source.Snapshot, base string) ([]string, error) {
-	byName, err := v.byName.Try(revisionOf(snapshot), func() (map[string][]string, error) {
-		names, err := snapshot.AllFiles()
-		byName := map[string][]string{}
-		for _, name := range slices.DeleteFunc(names, isArchived) {
-			byName[path.Base(name)] = append(byName[path.Base(name)], name)
-		}
-		return byName, err
-	})
-	return byName[base], err
-}
-
-// isArchived reports whether a file is in a folder whose name says that it was put away on purpose.
-func isArchived(name string) bool {
-	return slices.Contains(strings.Split(path.Dir(name), "/"), "archive")
 }
 
 // unusedFiles lists the files of one revision that lie unused in the folders that the root reads from.
