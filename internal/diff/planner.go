@@ -286,7 +286,8 @@ func (p *Planner) AppsOn(site object.Site) []string {
 func (p *Planner) ChangedSince(last *Planner) (names []string) {
 	shared := map[object.Key]bool{}
 	for was, is := range fleet.Changes(last.fleet, p.fleet) {
-		if was != nil && is != nil && isSame(was, is) {
+		// A file that has only moved changes no object, but the record must have its new name, or its next move goes unnoticed.
+		if was != nil && is != nil && isSame(was, is) && p.fleet.Files().SameNames(is, last.fleet.Files(), was) {
 			continue
 		}
 		names = append(names, cmp.Or(was, is).Name)

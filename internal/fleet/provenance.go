@@ -139,6 +139,23 @@ func (x Files) DeclaredIn(app *App) (footprint.Footprint, error) {
 	return declared.Union(generated.Only(app.generatedFrom)), err
 }
 
+// SameNames reports whether an application is rendered from and declared in files of the same names as its version in an earlier fleet.
+func (x Files) SameNames(app *App, earlier Files, was *App) bool {
+	return slices.Equal(x.names(app), earlier.names(was))
+}
+
+func (x Files) names(app *App) []string {
+	names := slices.Clone(app.generatedFrom)
+	if app.Parent != nil && app.Parent.provenance != nil {
+		names = append(names, app.declaration.position().File)
+		names = append(names, x.asParent(app.Parent).shared...)
+	}
+	for _, s := range x.Render(app).Sources {
+		names = append(names, slices.Sorted(maps.Keys(s.Read))...)
+	}
+	return names
+}
+
 // Declaring returns the files that may have gone into an application's declaration, as far as its parent and its set have read them.
 func (x Files) Declaring(app *App) []lostfiles.Source {
 	if app.Parent == nil || app.Parent.provenance == nil {
