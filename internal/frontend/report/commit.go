@@ -65,6 +65,8 @@ func NewRollout(r reconcile.Rollout) *Rollout {
 		out.State, out.Reason = reconcile.Failed, r.Reading.Error
 	case r.Root != nil && r.Root.Commit.ID == r.Commit.ID && r.Root.Findings.Failed():
 		out.State, out.Findings = reconcile.Failed, r.Root.Findings
+	case r.Root != nil && r.Root.HasGoneBackFrom(r.Commit.ID) && out.State == reconcile.Live:
+		out.State, out.Reason = reconcile.Superseded, "the controller has gone back to the earlier commit "+r.Root.Commit.Short()
 	case !r.Planned && out.State != reconcile.Failed:
 		out.State, out.Reason = out.State.Worse(reconcile.Syncing), "the controller is still working out what it changes"
 		if stale {

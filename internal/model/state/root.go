@@ -95,6 +95,15 @@ func (r *Root) NotePlanned(commit string, apps []string) {
 	}
 }
 
+// HasGoneBackFrom reports whether the controller is at a commit that it had already read before it first read this one, as after a force-push.
+func (r *Root) HasGoneBackFrom(commit string) bool {
+	first := func(id string) int {
+		return slices.IndexFunc(r.Recent, func(reading Reading) bool { return reading.Commit.ID == id })
+	}
+	current := first(r.Commit.ID)
+	return current >= 0 && current < first(commit) && r.lastReading(commit) < r.lastReading(r.Commit.ID)
+}
+
 func (r *Root) lastReading(commit string) int {
 	for i, reading := range slices.Backward(r.Recent) {
 		if reading.Commit.ID == commit {
