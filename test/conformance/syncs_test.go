@@ -18,6 +18,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -145,12 +146,18 @@ func observe(t *testing.T, c *cluster, namespace string, sync func() error) outc
 	}
 	end, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "end-", Labels: map[string]string{"ordered": ""}}}, metav1.CreateOptions{})
 	must(t, err)
+	deleted := map[types.UID]bool{}
 	for event := range events.ResultChan() {
 		changed := event.Object.(*corev1.ConfigMap)
 		if changed.Name == end.Name {
 			break
 		}
-		if event.Type != watch.Modified {
+		// A deletion counts when it is asked for, since Argo CD's sync may end before its last object has gone.
+		if changed.DeletionTimestamp != nil {
+			event.Type = watch.Deleted
+		}
+		if event.Type != watch.Modified && !deleted[changed.UID] {
+			deleted[changed.UID] = event.Type == watch.Deleted
 			result.Order = append(result.Order, fmt.Sprint(event.Type, " ", cmp.Or(changed.GenerateName, changed.Name)))
 		}
 	}
