@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
@@ -69,6 +70,20 @@ func (pr *predictor) predictCreation(ctx context.Context, p target.Proposal) (ta
 func (pr *predictor) dryRunApply(ctx context.Context, p target.Proposal) (result *unstructured.Unstructured, err error) {
 	err = applyLeniently(ctx, pr.mergers, p.Desired, true, func(try request) (err error) {
 		result, err = pr.api.send(ctx, p.Desired, p.As, try)
+		return err
+	})
+	return result, err
+}
+
+// dryRunUpdate tries a trial object in place of the live one, even if that was written since it was read, as its status often is.
+func (pr *predictor) dryRunUpdate(ctx context.Context, p target.Proposal, trial *unstructured.Unstructured) (result *unstructured.Unstructured, err error) {
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		result, err = pr.api.send(ctx, trial, p.As, updateRequest(trial, true))
+		if apierrors.IsConflict(err) {
+			if now, _ := pr.reader.Fetch(ctx, object.RefOf(trial)); now != nil { // otherwise the conflict stands
+				trial.SetResourceVersion(now.GetResourceVersion())
+			}
+		}
 		return err
 	})
 	return result, err
@@ -192,8 +207,10 @@ func (pr *predictor) predictUpdate(ctx context.Context, p target.Proposal) (targ
 // conflicts with it, a field is immutable, or the desired object itself is invalid.
 func (pr *predictor) explainInvalid(ctx context.Context, m *merger, p target.Proposal, local *unstructured.Unstructured, invalid error) (target.Prediction, error) {
 	causes := causesOf(invalid)
-	if prediction, ok := pr.resolveConflict(ctx, m, p, causes); ok {
-		return prediction, nil
+	if resolved, err := pr.resolveConflict(ctx, m, p, causes); err != nil {
+		return target.Prediction{}, err
+	} else if resolved != nil {
+		return *resolved, nil
 	}
 	if len(causes) == 0 || pr.dryRunRecreate(ctx, p) != nil {
 		return target.Prediction{}, invalid
@@ -228,7 +245,7 @@ func (pr *predictor) immutableInSpec(ctx context.Context, p target.Proposal, loc
 		}
 		trial := p.Live.DeepCopy()
 		trial.Object["spec"].(map[string]any)[field] = after[field]
-		if _, err := pr.api.send(ctx, trial, p.As, updateRequest(trial, true)); apierrors.IsInvalid(err) && slices.Contains(causesOf(err), "spec") {
+		if _, err := pr.dryRunUpdate(ctx, p, trial); apierrors.IsInvalid(err) && slices.Contains(causesOf(err), "spec") {
 			fields = append(fields, "spec."+field)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -84,30 +85,40 @@ func (m *merger) additions(live, desired *unstructured.Unstructured) []target.Ad
 // a conflicting field, we first take ownership of it, and then apply without it.
 
 // resolveConflict looks for a minimal set of undeclared fields whose removal makes a rejected update valid.
-// It returns the prediction without those fields, or false if it finds no such set. causes are the paths of the rejected fields.
-func (pr *predictor) resolveConflict(ctx context.Context, m *merger, p target.Proposal, causes []string) (target.Prediction, bool) {
-	try := func(clashes []undeclaredField) (*unstructured.Unstructured, bool) {
-		merged, err := m.apply(claim(p.Live, clashes), p.Desired)
-		if err == nil {
-			merged, err = pr.api.send(ctx, merged, p.As, updateRequest(merged, true))
+// It returns the prediction without those fields, or nil if there is no such set. causes are the paths of the rejected fields.
+// An error means that the server gave no verdict. That must not pass for a rejection, which would lead to a replacement.
+func (pr *predictor) resolveConflict(ctx context.Context, m *merger, p target.Proposal, causes []string) (*target.Prediction, error) {
+	// try returns nil if the update is still rejected.
+	try := func(clashes []undeclaredField) (*unstructured.Unstructured, error) {
+		merged, mergeErr := m.apply(claim(p.Live, clashes), p.Desired)
+		if mergeErr != nil {
+			return nil, nil
 		}
-		return merged, err == nil
+		merged, err := pr.dryRunUpdate(ctx, p, merged)
+		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+			return nil, nil
+		}
+		return merged, err
 	}
 	suspects := slices.DeleteFunc(m.undeclared(p.Live, p.Desired), func(e undeclaredField) bool { return !e.near(causes) })
 	if len(suspects) == 0 {
-		return target.Prediction{}, false
+		return nil, nil
 	}
-	after, ok := try(suspects)
-	if !ok {
-		return target.Prediction{}, false
+	after, err := try(suspects)
+	if err != nil || after == nil {
+		return nil, err
 	}
 	for i := len(suspects) - 1; i >= 0; i-- {
 		fewer := slices.Delete(slices.Clone(suspects), i, i+1)
-		if result, ok := try(fewer); ok {
+		result, err := try(fewer)
+		if err != nil {
+			return nil, err
+		}
+		if result != nil {
 			suspects, after = fewer, result
 		}
 	}
-	return target.Prediction{After: after, Claim: target.Claim{Clashes: fieldPaths(suspects)}}, true
+	return &target.Prediction{After: after, Claim: target.Claim{Clashes: fieldPaths(suspects)}}, nil
 }
 
 func fieldPaths(fields []undeclaredField) (all []string) {

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"github.com/reconciler/reconciler/internal/backend/kube"
+	"github.com/reconciler/reconciler/internal/model/kinds"
+	"github.com/reconciler/reconciler/internal/model/object"
+	"github.com/reconciler/reconciler/internal/model/target"
+	"github.com/reconciler/reconciler/internal/sandbox"
+)
+
+const deploymentWithReference = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: dns, namespace: default}
+spec:
+  selector: {matchLabels: {app: dns}}
+  template:
+    metadata: {labels: {app: dns}}
+    spec:
+      containers: [{name: dns, image: dns, env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]
+`
+
+// failingUpdates loses each update while fails is set.
+type failingUpdates struct {
+	next  http.RoundTripper
+	fails *atomic.Bool
+}
+
+func (f failingUpdates) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodPut && f.fails.Load() {
+		return nil, errors.New("the request is lost")
+	}
+	return f.next.RoundTrip(r)
+}
+
+// A transcript cannot put a write between a plan's read and its dry runs, so this test asks for the prediction itself.
+func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	box, err := sandbox.Start(build(t))
+	must(err)
+	defer box.Stop()
+	config, err := clientcmd.BuildConfigFromFlags("", box.Kubeconfig)
+	must(err)
+	var fails atomic.Bool
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return failingUpdates{next, &fails} })
+	cluster, err := kube.New(t.Context(), config, kube.Options{Scheme: kinds.NewScheme(), Concurrency: 4})
+	must(err)
+	patch := func(manager string, kind types.PatchType, text string) {
+		_, err := cluster.Client().AppsV1().Deployments("default").Patch(t.Context(), "dns", kind, []byte(text), metav1.PatchOptions{FieldManager: manager})
+		must(err)
+	}
+	p := target.Proposal{Desired: &unstructured.Unstructured{}}
+	must(yaml.Unmarshal([]byte(deploymentWithReference), p.Desired))
+	patch(target.Manager, types.ApplyPatchType, deploymentWithReference)
+	patch("kubectl-patch", types.JSONPatchType, `[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "POD", "value": "x"}}]`)
+	p.Live, err = cluster.Fetch(t.Context(), object.RefOf(p.Desired))
+	must(err)
+	patch("operator", types.MergePatchType, `{"metadata": {"annotations": {"seen": "yes"}}}`)
+
+	got, err := cluster.Predict(t.Context(), p)
+	want := []string{`spec.template.spec.containers[name="dns"].env[name="POD"].value`}
+	if err != nil || len(got.Immutable) > 0 || !slices.Equal(got.Claim.Clashes, want) {
+		t.Errorf("after another write: immutable are %v, clashes %v, and the error is %v; want the clashes %v", got.Immutable, got.Claim.Clashes, err, want)
+	}
+	fails.Store(true)
+	if got, err := cluster.Predict(t.Context(), p); err == nil {
+		t.Errorf("with lost requests: no error, and immutable are %v", got.Immutable)
+	}
+}
