@@ -68,7 +68,7 @@ func declarationsOf(r *state.Record) []object.Key {
 
 // lostFromSet returns the renamed files and vanished APIs that would explain why an ApplicationSet no longer generates an application.
 func (d renameDetector) lostFromSet(r *state.Record, set *fleet.Set) lostfiles.Found {
-	// The parent's folder does not count as near, since an archive of generators' files may lie in it.
+	// Do not search all of the parent's folder, since retired generator files may be kept there on purpose.
 	declarer := lostfiles.Render{Sources: d.fleet.Files().Searched(set).Sources}
 	for _, source := range d.fleet.Files().Render(set.Parent).Sources {
 		source.Dir = ""

@@ -139,7 +139,7 @@ func (x Files) DeclaredIn(app *App) (footprint.Footprint, error) {
 	return declared.Union(generated.Only(app.generatedFrom)), err
 }
 
-// SameNames reports whether an application is rendered from and declared in files of the same names as its version in an earlier fleet.
+// SameNames reports whether an application's files have the same paths as in an earlier fleet.
 func (x Files) SameNames(app *App, earlier Files, was *App) bool {
 	return slices.Equal(x.names(app), earlier.names(was))
 }

@@ -75,7 +75,7 @@ func (pr *predictor) dryRunApply(ctx context.Context, p target.Proposal) (result
 	return result, err
 }
 
-// dryRunUpdate tries a trial object in place of the live one, even if that was written since it was read, as its status often is.
+// dryRunUpdate dry-runs an update. After a conflict it retries with the new resourceVersion, since controllers often write an object's status.
 func (pr *predictor) dryRunUpdate(ctx context.Context, p target.Proposal, trial *unstructured.Unstructured) (result *unstructured.Unstructured, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		result, err = pr.api.send(ctx, trial, p.As, updateRequest(trial, true))

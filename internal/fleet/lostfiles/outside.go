@@ -32,7 +32,7 @@ func (f finder) outsideFiles(vanished []string, settings *settings) (names []str
 	return slices.Compact(names), nil
 }
 
-// likenessOutside judges a file that the root has nothing to do with, so it asks for more.
+// likenessOutside compares a file that lies outside every source. It needs stronger signs than one nearby.
 // Names such as values.yaml are everywhere, so a file of unknown age does not count by its name.
 func (p pair) likenessOutside() likeness {
 	switch {

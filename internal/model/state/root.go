@@ -95,7 +95,7 @@ func (r *Root) NotePlanned(commit string, apps []string) {
 	}
 }
 
-// HasGoneBackFrom reports whether the controller is at a commit that it had already read before it first read this one, as after a force-push.
+// HasGoneBackFrom reports whether the controller has returned from this commit to one that it read earlier, as after a force-push.
 func (r *Root) HasGoneBackFrom(commit string) bool {
 	first := func(id string) int {
 		return slices.IndexFunc(r.Recent, func(reading Reading) bool { return reading.Commit.ID == id })
