@@ -21,7 +21,10 @@ func (f finder) outsideFiles(vanished []string, settings *settings) (names []str
 		if err != nil {
 			return nil, err
 		}
-		byID, err := all.newOfType(f.past, fileType(old))
+		if f.hasPast {
+			return all.addedSince(f.past), nil
+		}
+		byID, err := all.ofType(fileType(old))
 		if err != nil {
 			return nil, err
 		}
@@ -32,8 +35,8 @@ func (f finder) outsideFiles(vanished []string, settings *settings) (names []str
 	return slices.Compact(names), nil
 }
 
-// likenessOutside compares a file that lies outside every source. It needs stronger signs than one nearby.
-// Names such as values.yaml are everywhere, so a file of unknown age does not count by its name.
+// likenessOutside compares a file that lies outside every source. If its age is unknown, so are the
+// fields to look for, and it must have the vanished file's name or content.
 func (p pair) likenessOutside() likeness {
 	switch {
 	case !p.mayBeNew() || !p.setsFieldsOf(p.old):
@@ -42,7 +45,7 @@ func (p pair) likenessOutside() likeness {
 		return copiedOutside
 	case p.wasFoundEarlier():
 		return foundEarlier
-	case p.age == added && path.Base(p.name) == path.Base(p.old):
+	case p.age == added || path.Base(p.name) == path.Base(p.old):
 		return sameFields
 	}
 	return unlike
@@ -51,20 +54,18 @@ func (p pair) likenessOutside() likeness {
 // allFiles lists the files of one revision that are not archived.
 type allFiles struct {
 	snapshot                 *source.Snapshot
+	names                    []string
 	byName, byFolder, byType map[string][]string
-	byID                     memo.Map[newFilesKey, map[string][]string]
-}
-
-type newFilesKey struct {
-	past     source.Past
-	fileType string
+	byID                     memo.Map[string, map[string][]string]
+	added                    memo.Map[source.Past, []string]
 }
 
 func (v *Survey) allFiles(snapshot *source.Snapshot) (*allFiles, error) {
 	return v.all.Try(revisionOf(snapshot), func() (*allFiles, error) {
 		names, err := snapshot.AllFiles()
 		all := &allFiles{snapshot: snapshot, byName: map[string][]string{}, byFolder: map[string][]string{}, byType: map[string][]string{}}
-		for _, name := range slices.DeleteFunc(names, isArchived) {
+		all.names = slices.DeleteFunc(names, isArchived)
+		for _, name := range all.names {
 			all.byName[path.Base(name)] = append(all.byName[path.Base(name)], name)
 			all.byFolder[path.Dir(name)] = append(all.byFolder[path.Dir(name)], name)
 			all.byType[fileType(name)] = append(all.byType[fileType(name)], name)
@@ -73,16 +74,18 @@ func (v *Survey) allFiles(snapshot *source.Snapshot) (*allFiles, error) {
 	})
 }
 
-// newOfType returns, by blob ID, the files of a type that an earlier commit lacks. The zero Past lacks all.
-func (a *allFiles) newOfType(past source.Past, fileType string) (map[string][]string, error) {
-	return a.byID.Try(newFilesKey{past, fileType}, func() (map[string][]string, error) {
+func (a *allFiles) addedSince(past source.Past) []string {
+	return a.added.Get(past, func() []string { return absentFrom(past, a.names) })
+}
+
+// ofType returns the files of a type by their blob ID.
+func (a *allFiles) ofType(fileType string) (map[string][]string, error) {
+	return a.byID.Try(fileType, func() (map[string][]string, error) {
 		var files reader
 		byID := map[string][]string{}
 		for _, name := range a.byType[fileType] {
-			if past == (source.Past{}) || past.BlobID(name) == "" {
-				id := files.id(a.snapshot, name)
-				byID[id] = append(byID[id], name)
-			}
+			id := files.id(a.snapshot, name)
+			byID[id] = append(byID[id], name)
 		}
 		return byID, files.err
 	})

@@ -141,11 +141,13 @@ func TestWhereAFileOfSettingsHasGone(t *testing.T) {
 			{name: "outside every source", states: []files{{}, {"../ap/a.yaml": original}}, want: "ap/a.yaml"},
 			{name: "outside every source, then edited", states: []files{{}, {"../x/y/a.yaml": original}, {"../x/y/a.yaml": edited}}, want: "x/y/a.yaml"},
 			{name: "outside every source, renamed", states: []files{{}, {"../x/z.yaml": original}}, want: "x/z.yaml"},
+			{name: "outside every source, edited", states: []files{{}, {"../x/a.yaml": edited}}, want: "x/a.yaml"},
 			{name: "outside, edited, then renamed", states: []files{{}, {"../x/a.yaml": original}, {"../x/z.yaml": edited}}, want: "x/z.yaml"},
 			{name: "outside, among its like", states: []files{{}, {"../x/a.yaml": edited, "../y/a.yaml": original}}, want: "y/a.yaml"},
 			{name: "to the archive", states: []files{{}, {"../archive/app/a.yaml": original}}},
 			{name: "removed, and another root has a copy", states: []files{{"../x/a.yaml": original}, {"../x/a.yaml": original}}, guess: "x/a.yaml"},
-			{name: "removed, and another root has its name", states: []files{{"../x/a.yaml": edited}, {"../x/a.yaml": edited}}},
+			{name: "removed, and another root has its name", states: []files{{"../x/a.yaml": edited}, {"../x/a.yaml": edited}}, guess: "x/a.yaml"},
+			{name: "removed, and another root gets other fields", states: []files{{}, {"../x/z.yaml": workflow}}},
 			{name: "removed, above a page on it", states: []files{{"docs/z.md": edited}, {"docs/z.md": edited}}},
 			{name: "removed, above an example", states: []files{{"sub/z.yaml": edited}, {"sub/z.yaml": edited}}, guess: "app/sub/z.yaml"},
 		} {
@@ -167,6 +169,18 @@ func TestAFileOfSettingsIsFoundIfNoOtherIsLikeIt(t *testing.T) {
 		for _, to := range []string{"sub/z.yaml", "sub/z.txt"} {
 			moved := story{name: fmt.Sprint(c, " to ", to), states: []files{{}, {to: "{ region: emea, x: 1, y: 2 }"}}, want: "app/" + to}
 			moved.check(t, syncs{takesSettings: c.takesSettings}, "{ region: eu, x: 1, y: 2 }", c.rest)
+		}
+	}
+}
+
+// Without history, such a move looks like a removal.
+func TestHistoryFindsAFileOfSettingsThatIsMovedOutsideRenamedAndEdited(t *testing.T) {
+	for _, to := range []string{"x/z.yaml", "x/y/z.txt"} {
+		folder := syncs{t: t, repo: gitserver.New(t), takesSettings: true}
+		folder.next(files{"a.yaml": "{ region: eu, size: 1 }"})
+		got := folder.next(files{"../" + to: "{ region: emea, size: 2 }"}, "made-from-a")
+		if len(got) != 1 || got[0].To != to {
+			t.Errorf("the losses are %v, want one to %s", got, to)
 		}
 	}
 }

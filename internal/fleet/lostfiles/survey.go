@@ -122,7 +122,10 @@ func (u *unusedFiles) index() (contentIndex, error) {
 }
 
 func (u *unusedFiles) addedSince(past source.Past) []string {
-	return u.added.Get(past, func() []string {
-		return slices.DeleteFunc(slices.Clone(u.all), func(name string) bool { return past.BlobID(name) != "" })
-	})
+	return u.added.Get(past, func() []string { return absentFrom(past, u.all) })
+}
+
+// absentFrom returns the names that an earlier commit lacks.
+func absentFrom(past source.Past, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return past.BlobID(name) != "" })
 }
