@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,16 +102,29 @@ func (a *argoCD) sync(t *testing.T, name, commit string) error {
 	// A refresh gives the controller the revision's conditions, such as an object that the project forbids.
 	must(t, a.call(http.MethodGet, "/applications/"+name+"?refresh=hard", nil, &app))
 	options := object{"items": field[[]any](app, "spec", "syncPolicy", "syncOptions")}
-	if err := a.call(http.MethodPost, "/applications/"+name+"/sync", object{"prune": true, "revision": commit, "syncOptions": options}, nil); err != nil {
+	start := func() error {
+		return a.call(http.MethodPost, "/applications/"+name+"/sync", object{"prune": true, "revision": commit, "syncOptions": options}, nil)
+	}
+	if err := start(); err != nil {
 		return err
 	}
 	var state object
+	asked := time.Now()
 	eventually(t, "Argo CD's sync", func() error {
 		app = nil
 		err := a.call(http.MethodGet, "/applications/"+name, nil, &app)
 		state = field[object](app, "status", "operationState")
+		// Now and then Argo CD's controller does not begin a sync. A refresh queues the application again.
+		if err == nil && state == nil && time.Since(asked) > 15*time.Second {
+			asked = time.Now()
+			if app["operation"] == nil {
+				err = start()
+			} else {
+				err = a.call(http.MethodGet, "/applications/"+name+"?refresh=normal", nil, nil)
+			}
+		}
 		if app["operation"] != nil || state["finishedAt"] == nil || field[string](state, "operation", "sync", "revision") != commit {
-			return errors.Join(err, fmt.Errorf("it is %v: %v", state["phase"], state["message"]))
+			return errors.Join(err, fmt.Errorf("it is %v: %v; the request is %v", state["phase"], state["message"], app["operation"]))
 		}
 		return nil
 	})
