@@ -12,7 +12,7 @@ import (
 // runBatch sends steps in one call to a backend that takes whole batches, such as OpenTofu. It first waits for the objects that they need.
 func (s *Sync) runBatch(ctx context.Context, steps []diff.Step) error {
 	byKey := map[object.Key]diff.Step{}
-	work := target.Work{Check: s.check, Done: func(key object.Key) { s.record(byKey[key]) }}
+	work := target.Work{Check: s.check, Confirm: s.Supervisor.Confirm, Done: func(key object.Key) { s.record(byKey[key]) }}
 	var needs []condition
 	for _, step := range steps {
 		if !hasWork(step) {

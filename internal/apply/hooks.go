@@ -79,6 +79,7 @@ func (s *Sync) startHook(ctx context.Context, step diff.Step) error {
 		if err := s.removeAndWait(ctx, ref, live); err != nil {
 			return err
 		}
+		live = nil
 	}
 	step.Desired = step.Desired.DeepCopy()
 	step.Desired.SetName(ref.Name)
@@ -88,7 +89,7 @@ func (s *Sync) startHook(ctx context.Context, step diff.Step) error {
 	if slices.Contains([]string{"Job", "Pod", "Workflow"}, ref.Kind) {
 		step.Desired.SetFinalizers(append(step.Desired.GetFinalizers(), hook.HookFinalizer))
 	}
-	return s.write(ctx, step)
+	return s.write(ctx, step, live)
 }
 
 func (s *Sync) hookEnded(step diff.Step) condition {

@@ -36,6 +36,8 @@ type Target interface {
 type Supervisor interface {
 	// Check is called before each write, and during waits. An error interrupts the sync.
 	Check(ctx context.Context) error
+	// Confirm checks that no other writer has taken over. Unlike Check, it trusts no cache.
+	Confirm(ctx context.Context) error
 	// CheckClock checks that the sync window is still open and the Lease has not expired. Unlike Check, it makes no API request.
 	CheckClock() error
 	// Busy reports whether another application is syncing, or about to.
@@ -194,6 +196,14 @@ func (s *Sync) check(ctx context.Context) error {
 		return &Interrupted{err}
 	}
 	return nil
+}
+
+// confirm runs before a write is tried again on an object that has changed.
+func (s *Sync) confirm(ctx context.Context) error {
+	if err := s.Supervisor.Confirm(ctx); err != nil {
+		return &Interrupted{err}
+	}
+	return s.check(ctx)
 }
 
 func (s *Sync) gate() error {

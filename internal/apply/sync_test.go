@@ -33,6 +33,7 @@ func (s supervisor) CheckClock() error {
 	return nil
 }
 
+func (supervisor) Confirm(context.Context) error               { return nil }
 func (supervisor) Busy(string) bool                            { return false }
 func (supervisor) Wrote(diff.Step, *unstructured.Unstructured) {}
 func (supervisor) HookDone(context.Context, string) error      { return nil }

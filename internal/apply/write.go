@@ -27,7 +27,8 @@ const (
 )
 
 // write applies an object once its prerequisites exist, and retries briefly while the API server catches up with them.
-func (s *Sync) write(ctx context.Context, step diff.Step) error {
+// live is the object that it is meant to update, or nil.
+func (s *Sync) write(ctx context.Context, step diff.Step, live *unstructured.Unstructured) error {
 	if err := s.waiter().await(ctx, allGone(s.Plan.Displaced(step))...); err != nil {
 		return err
 	}
@@ -47,6 +48,7 @@ func (s *Sync) write(ctx context.Context, step diff.Step) error {
 		grace = operatorGrace
 	}
 	w := target.Write{Site: step.Site(), Desired: step.Desired, As: s.Plan.As, Claim: step.Claim, IfAbsent: step.IsBare(), Gate: s.gate}
+	w.Fence = &target.Fence{Live: live, Confirm: s.confirm}
 	w.Written = func(result *unstructured.Unstructured) { s.Supervisor.Wrote(step, result) }
 	for deadline := time.Now().Add(min(grace, s.Timeout)); ; time.Sleep(retryInterval) {
 		if err := s.check(ctx); err != nil {
@@ -67,14 +69,14 @@ func (s *Sync) write(ctx context.Context, step diff.Step) error {
 // writeOnce writes an object. For a run-once object it first records that the run is starting, so that a crash cannot cause a second run.
 func (s *Sync) writeOnce(ctx context.Context, step diff.Step) error {
 	if step.Run == nil {
-		return s.write(ctx, step)
+		return s.write(ctx, step, step.Live)
 	}
 	run := *step.Run
 	run.Unconfirmed = true
 	if err := s.Supervisor.RecordRun(ctx, run); err != nil {
 		return err
 	}
-	err := s.write(ctx, step)
+	err := s.write(ctx, step, step.Live)
 	_, stopped := errors.AsType[*Interrupted](err)
 	refusal, _ := errors.AsType[*apierrors.StatusError](err)
 	switch {
@@ -129,7 +131,7 @@ func (s *Sync) replace(ctx context.Context, step diff.Step) error {
 	if err := s.removeAndWait(ctx, step.Ref, step.Live); err != nil {
 		return err
 	}
-	return s.write(ctx, step)
+	return s.write(ctx, step, nil)
 }
 
 func (s *Sync) removeAndWait(ctx context.Context, ref object.Ref, live *unstructured.Unstructured) error {

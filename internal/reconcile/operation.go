@@ -207,6 +207,15 @@ func (o *operation) Check(ctx context.Context) error {
 	return o.syncer.checkSource(ctx, o.plan, false)
 }
 
+// Confirm asks the API server whether this process is still the record's writer.
+func (o *operation) Confirm(ctx context.Context) error {
+	record, err := o.recorder.store.Fetch(ctx, o.recorder.owner(o.plan))
+	if err == nil && record.Turn != o.turn {
+		return errTakenOver
+	}
+	return err
+}
+
 // CheckClock checks the sync window and the Lease once more, just before a request is sent.
 func (o *operation) CheckClock() error {
 	if h := o.syncer.planner.ClosedWindow(o.plan); h != nil {

@@ -10,14 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reconciler/reconciler/internal/backend/kube"
-	"github.com/reconciler/reconciler/internal/model/kinds"
 	"github.com/reconciler/reconciler/internal/model/object"
 	"github.com/reconciler/reconciler/internal/model/target"
-	"github.com/reconciler/reconciler/internal/sandbox"
 )
 
 const deploymentWithReference = `
@@ -47,31 +43,19 @@ func (f failingUpdates) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // A transcript cannot put a write between a plan's read and its dry runs, so this test asks for the prediction itself.
 func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	box, err := sandbox.Start(build(t))
-	must(err)
-	defer box.Stop()
-	config, err := clientcmd.BuildConfigFromFlags("", box.Kubeconfig)
-	must(err)
 	var fails atomic.Bool
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return failingUpdates{next, &fails} })
-	cluster, err := kube.New(t.Context(), config, kube.Options{Scheme: kinds.NewScheme(), Concurrency: 4})
-	must(err)
+	cluster := startCluster(t, func(next http.RoundTripper) http.RoundTripper { return failingUpdates{next, &fails} })
 	patch := func(manager string, kind types.PatchType, text string) {
 		_, err := cluster.Client().AppsV1().Deployments("default").Patch(t.Context(), "dns", kind, []byte(text), metav1.PatchOptions{FieldManager: manager})
-		must(err)
+		must(t, err)
 	}
 	p := target.Proposal{Desired: &unstructured.Unstructured{}}
-	must(yaml.Unmarshal([]byte(deploymentWithReference), p.Desired))
+	must(t, yaml.Unmarshal([]byte(deploymentWithReference), p.Desired))
 	patch(target.Manager, types.ApplyPatchType, deploymentWithReference)
 	patch("kubectl-patch", types.JSONPatchType, `[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "POD", "value": "x"}}]`)
-	p.Live, err = cluster.Fetch(t.Context(), object.RefOf(p.Desired))
-	must(err)
+	live, err := cluster.Fetch(t.Context(), object.RefOf(p.Desired))
+	must(t, err)
+	p.Live = live
 	patch("operator", types.MergePatchType, `{"metadata": {"annotations": {"seen": "yes"}}}`)
 
 	got, err := cluster.Predict(t.Context(), p)

@@ -43,6 +43,7 @@ const (
 	killBefore      fault = "a kill before the write"
 	killAfter       fault = "a kill after the write"
 	lostReply       fault = "a lost reply"
+	lateWrite       fault = "a write that arrives late"
 	serverError     fault = "500"
 	tooManyRequests fault = "429"
 )
@@ -63,6 +64,8 @@ type apiRelay struct {
 	watches     context.Context
 	endWatches  context.CancelFunc
 	expired     int
+	// late has the writes that are still on their way.
+	late []*http.Request
 
 	discoveryDown atomic.Bool
 }
@@ -135,9 +138,43 @@ func (a *apiRelay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			a.kill()
 		}
 		panic(http.ErrAbortHandler)
+	case lateWrite:
+		a.delay(r)
+		panic(http.ErrAbortHandler)
 	default:
 		a.forward(w, r, writes)
 	}
+}
+
+// delay keeps an update back, like one that a paused process was just about to send. Any other write is lost.
+func (a *apiRelay) delay(r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || r.Method != http.MethodPatch || !strings.Contains(r.URL.Path, "/namespaces/"+a.namespace+"/") || a.get(r.URL.Path).Code != http.StatusOK {
+		return
+	}
+	late := r.Clone(context.Background())
+	late.Body = io.NopCloser(bytes.NewReader(body))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.late = append(a.late, late)
+}
+
+// deliver sends the writes that delay has kept back.
+func (a *apiRelay) deliver() {
+	a.mu.Lock()
+	late := a.late
+	a.late = nil
+	a.mu.Unlock()
+	for _, r := range late {
+		a.judge.story.note("now it arrives: %s %s", r.Method, r.URL.Path)
+		a.forward(httptest.NewRecorder(), r, true)
+	}
+}
+
+func (a *apiRelay) get(path string) *httptest.ResponseRecorder {
+	answer := httptest.NewRecorder()
+	a.proxy.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil))
+	return answer
 }
 
 // refuses plays an admission webhook, and an aggregated API that is down.
@@ -178,8 +215,7 @@ func (a *apiRelay) forward(w http.ResponseWriter, r *http.Request, writes bool) 
 		panic(http.ErrAbortHandler)
 	}
 	// The judge goes by the object as it was, and only by a deletion that took place.
-	before, answer := httptest.NewRecorder(), httptest.NewRecorder()
-	a.proxy.ServeHTTP(before, httptest.NewRequest(http.MethodGet, r.URL.Path, nil))
+	before, answer := a.get(r.URL.Path), httptest.NewRecorder()
 	request := r.WithContext(context.Background())
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	a.proxy.ServeHTTP(answer, request)

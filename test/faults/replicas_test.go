@@ -61,12 +61,14 @@ func (h *replicaHistory) run() []string {
 	}
 	h.calm()
 	h.settle()
+	h.deliverLateWrites()
 	h.checkSecrets()
 	return h.judge.verdict()
 }
 
 func (h *replicaHistory) summary() string {
-	return fmt.Sprintf("%s, pauses %d, replicas taken for dead %d", h.history.summary(), h.count(">>> pause "), h.count("was taken for dead"))
+	return fmt.Sprintf("%s, pauses %d, late writes %d, replicas taken for dead %d",
+		h.history.summary(), h.count(">>> pause "), h.count(">>> now it arrives"), h.count("was taken for dead"))
 }
 
 func (h *replicaHistory) steps() (steps []func()) {
@@ -85,7 +87,8 @@ func (h *replicaHistory) steps() (steps []func()) {
 	steps = append(steps, h.handSteps()[:2]...)
 	return append(steps,
 		pause, pause, h.wakeAll, h.onReplica("kill", (*loop).kill), h.onReplica("stop", (*loop).stop), h.loseLeases,
-		api(serverError, 20), api(lostReply, 3), func() { pick(h.history, h.relays).expireWatches() },
+		api(serverError, 20), api(lostReply, 3), api(lateWrite, 5), api(lateWrite, 5), h.deliverLateWrites,
+		func() { pick(h.history, h.relays).expireWatches() },
 		func() { h.story.note("git: %s", h.git.set(pick(h.history, []gitState{gitUp, gitUp, gitDown}))) },
 	)
 }
@@ -102,6 +105,12 @@ func (h *replicaHistory) wakeAll() {
 	h.story.note("wake the paused replicas")
 	for _, replica := range h.replicas {
 		replica.signal(syscall.SIGCONT)
+	}
+}
+
+func (h *replicaHistory) deliverLateWrites() {
+	for _, relay := range h.relays {
+		relay.deliver()
 	}
 }
 

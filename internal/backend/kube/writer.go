@@ -102,23 +102,28 @@ func (wr *writer) Apply(ctx context.Context, w target.Write) error {
 	}
 	wr.writes.Add(1)
 	write := func(send request) error {
-		// Retry on a conflict. An apply carries no resource version, so the conflict is on another object, usually a ResourceQuota.
-		return retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
-			return wr.write(ctx, w.Desired, w.As, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-				result, err := send(ctx, client)
-				if err == nil && w.Written != nil {
-					w.Written(result)
-				}
-				return result, err
-			})
+		return wr.write(ctx, w.Desired, w.As, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+			result, err := send(ctx, client)
+			if err == nil && w.Written != nil {
+				w.Written(result)
+			}
+			return result, err
 		})
 	}
-	var err error
-	if w.IfAbsent {
-		err = write(createRequest(w.Desired, false))
-	} else {
-		err = applyLeniently(ctx, wr.mergers, w.Desired, false, write)
+	apply := func(u *unstructured.Unstructured) error {
+		once := func() error {
+			if w.IfAbsent {
+				return write(createRequest(u, false))
+			}
+			return applyLeniently(ctx, wr.mergers, u, false, write)
+		}
+		if u.GetResourceVersion() != "" {
+			return once()
+		}
+		// Without a resource version, a conflict is on another object, usually a ResourceQuota.
+		return retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, once)
 	}
+	err := wr.applyFenced(ctx, w, apply)
 	if w.IfAbsent && apierrors.IsAlreadyExists(err) {
 		return nil
 	}

@@ -69,7 +69,7 @@ func (o openTofu) Plan(ctx context.Context, batch target.Batch) (results []targe
 }
 
 func (o openTofu) Apply(ctx context.Context, work target.Work) error {
-	request := saasapi.Work{Check: work.Check, Done: work.Done}
+	request := saasapi.Work{Check: work.Check, Confirm: work.Confirm, Done: work.Done}
 	for _, change := range work.Changes {
 		job := saasapi.Job{Item: saasapi.Item{Ref: change.Ref}, Forecast: change.Forecast, StateOnly: change.StateOnly}
 		if change.Write != nil {

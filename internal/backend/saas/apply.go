@@ -32,7 +32,8 @@ func (s *Session) Apply(ctx context.Context, work saasapi.Work) error {
 	e := s.engine
 	a := &applier{
 		work: work, jobs: map[object.Key]saasapi.Job{}, states: e.states, loader: e.loader, inputs: s.inputs, runner: e.runner, cache: e.plans,
-		connections: connectionWriter{connections{s.clusters, e.states.stateReader}, s.clusters, work.As, &e.secretLocks}, status: s.status, watcher: e.flushWatcher(ctx),
+		connections: connectionWriter{connections{s.clusters, e.states.stateReader}, s.clusters, work.As, work.Confirm, &e.secretLocks},
+		status:      s.status, watcher: e.flushWatcher(ctx),
 	}
 	var writes, deletions []*task
 	for _, job := range work.Jobs {

@@ -22,6 +22,7 @@ type connectionWriter struct {
 	connections
 	clusters Clusters
 	user     string
+	confirm  func(context.Context) error
 	locks    *memo.Map[object.Key, *sync.Mutex]
 }
 
@@ -132,7 +133,8 @@ func (w connectionWriter) write(ctx context.Context, to *saasapi.Connection, wri
 		}
 		live = nil
 	}
-	if err := w.clusters.Apply(ctx, target.Write{Site: to.Secret.Site(), Desired: secret, As: w.user}); err != nil {
+	fence := &target.Fence{Live: live, Confirm: w.confirm}
+	if err := w.clusters.Apply(ctx, target.Write{Site: to.Secret.Site(), Desired: secret, As: w.user, Fence: fence}); err != nil {
 		return err
 	}
 	if live == nil || !slices.ContainsFunc(live.GetOwnerReferences(), ofTerranetes) {

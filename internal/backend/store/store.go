@@ -62,6 +62,15 @@ func (s *Store) Get(ctx context.Context, app object.Owner) (*state.Record, error
 	return s.apps.get(ctx, addressOf(app))
 }
 
+// Fetch is like Get, but bypasses the watch cache.
+func (s *Store) Fetch(ctx context.Context, app object.Owner) (*state.Record, error) {
+	u, err := s.client.cluster.Fetch(ctx, s.client.configMapRef(addressOf(app)))
+	if err != nil {
+		return nil, s.client.wrap("read", err)
+	}
+	return s.apps.decoded.get(u)
+}
+
 // All returns the application records of all roots, sorted by root and name. That decodes them all, so prefer Index.
 func (s *Store) All(ctx context.Context) ([]*state.Record, error) {
 	records, err := s.apps.all(ctx)

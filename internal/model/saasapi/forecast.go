@@ -131,6 +131,8 @@ type Work struct {
 	// Check is called before each OpenTofu apply. An error stops the sync, but does not interrupt an apply that is already running.
 	Check func(context.Context) error
 	Done  func(object.Key)
+	// Confirm fails if another writer has taken over. It is called before a connection Secret that has changed meanwhile is written.
+	Confirm func(context.Context) error
 }
 
 // ErrReplan means that a change must be planned again, because at apply time it turned out to need an approval that it does not have.

@@ -83,6 +83,8 @@ type Work struct {
 	// It calls Done for each object that it has changed.
 	Check func(context.Context) error
 	Done  func(object.Key)
+	// Confirm is for the Fence of any Kubernetes object that a Batched backend writes along the way.
+	Confirm func(context.Context) error
 }
 
 // Change is either a write or a deletion.

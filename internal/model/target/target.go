@@ -2,6 +2,7 @@
 package target
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"reflect"
@@ -125,6 +126,17 @@ type Write struct {
 	// Written, if set, is called after the write with the resulting object.
 	Written func(*unstructured.Unstructured)
 	Gate    Gate
+	// Fence may be nil.
+	Fence *Fence
+}
+
+// Fence keeps a write that arrives late, as from a paused process, from undoing that of a writer who has taken over.
+// A Gate cannot do that, since the delay may come after it.
+type Fence struct {
+	// Live is the object that the write is meant for, or nil if it is meant to create one.
+	Live *unstructured.Unstructured
+	// Confirm is called if the object has changed, before the write is tried on its new version. It fails if another writer has taken over.
+	Confirm func(context.Context) error
 }
 
 // Gate is called just before a request is sent, and stops the request by returning an error. It exists because a sync window
