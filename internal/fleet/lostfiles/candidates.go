@@ -17,6 +17,8 @@ type candidate struct {
 	near bool
 	// outside says that it is in no folder that the root reads from.
 	outside bool
+	// mayBeSettings says that the search of the whole repository for a file of settings has found it.
+	mayBeSettings bool
 	// chartData says that it is in a subfolder of a chart. A template may read it with .Files, which is not tracked.
 	chartData bool
 	// declares reports whether it looks like the manifest of an object that would be deleted.
@@ -67,13 +69,13 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		return nil, err
 	}
 	settings := &settings{finder: f}
-	outside, err := f.outsideFiles(vanished, settings)
+	anywhere, err := f.filesAnywhere(vanished, settings)
 	if err != nil {
 		return nil, err
 	}
 	inside := slices.Concat(near, far)
 	slices.Sort(inside)
-	names := slices.Concat(inside, outside)
+	names := slices.Concat(inside, anywhere)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if f.source.Uses(name) || f.search.Survey().Uses(f.source.Snapshot.Repo, name) {
@@ -83,7 +85,7 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		c.chartData = f.source.Read[name] != "" && path.Dir(name) != f.source.Dir
 		c.age = f.ageOf(name, c.id)
 		_, c.near = slices.BinarySearch(near, name)
-		c.outside = !has(inside, name)
+		c.outside, c.mayBeSettings = !has(inside, name), has(anywhere, name)
 		c.declares = sync.OnceValue(func() bool { return f.outline(name).declaresAny(f.search.ToDelete) })
 		c.setsFieldsOf = func(old string) bool { return settings.match(name, old) }
 		c.mayHaveHeldSettings = settings.mayHaveHeld

@@ -21,7 +21,7 @@ const (
 	sameFields
 	declaresDeleted
 	foundEarlier
-	copiedOutside
+	copiedSettings
 	similarName
 	sameContent
 	sameContentAndName
@@ -30,23 +30,29 @@ const (
 // likenessTo compares the candidate with a vanished file.
 func (c candidate) likenessTo(old string, before footprint.Footprint) likeness {
 	p := pair{c, old, before}
-	if c.outside {
-		return p.likenessOutside()
-	}
-	switch copied, named := p.isCopy(), p.isNamesake(); {
+	switch {
+	case c.outside:
+		return p.likenessAnywhere()
 	case !p.beside() && p.cameAlong():
 		return unlike
+	}
+	return max(p.likenessInside(), p.likenessAnywhere())
+}
+
+// likenessInside compares a file that lies in a folder that the root reads from.
+func (p pair) likenessInside() likeness {
+	switch copied, named := p.isCopy(), p.isNamesake(); {
 	case copied && named:
 		return sameContentAndName
 	case copied:
 		return sameContent
-	case named || (p.mayHaveChanged() && p.keepsName() && c.declares()):
+	case named || (p.mayHaveChanged() && p.keepsName() && p.declares()):
 		return similarName
 	case p.wasFoundEarlier():
 		return foundEarlier
-	case p.mayBeNew() && c.declares():
+	case p.mayBeNew() && p.declares():
 		return declaresDeleted
-	case p.mayBeNew() && c.near && c.setsFieldsOf(old):
+	case p.mayBeNew() && p.near && p.setsFieldsOf(p.old):
 		return sameFields
 	case p.takesPlace():
 		return takesItsPlace

@@ -144,6 +144,12 @@ func TestWhereAFileOfSettingsHasGone(t *testing.T) {
 			{name: "outside every source, edited", states: []files{{}, {"../x/a.yaml": edited}}, want: "x/a.yaml"},
 			{name: "outside, edited, then renamed", states: []files{{}, {"../x/a.yaml": original}, {"../x/z.yaml": edited}}, want: "x/z.yaml"},
 			{name: "outside, among its like", states: []files{{}, {"../x/a.yaml": edited, "../y/a.yaml": original}}, want: "y/a.yaml"},
+			{name: "outside, edited, with the other ending", states: []files{{}, {"../x/a.yml": edited}}, want: "x/a.yml"},
+			{name: "outside, onto an older file", states: []files{{"../x/z.yaml": workflow}, {"../x/z.yaml": original}}, want: "x/z.yaml"},
+			{name: "to a hidden folder", states: []files{{}, {"../.old/z.yaml": original}}, want: ".old/z.yaml"},
+			{name: "to a hidden folder, edited", states: []files{{}, {"../.old/a.yaml": edited}}, want: ".old/a.yaml"},
+			{name: "below another application", states: []files{{}, {"../other/sub/a.yaml": original}}, want: "other/sub/a.yaml"},
+			{name: "below another application, edited", states: []files{{}, {"../other/sub/a.yaml": edited}}, want: "other/sub/a.yaml"},
 			{name: "to the archive", states: []files{{}, {"../archive/app/a.yaml": original}}},
 			{name: "removed, and another root has a copy", states: []files{{"../x/a.yaml": original}, {"../x/a.yaml": original}}, guess: "x/a.yaml"},
 			{name: "removed, and another root has its name", states: []files{{"../x/a.yaml": edited}, {"../x/a.yaml": edited}}, guess: "x/a.yaml"},
@@ -175,7 +181,7 @@ func TestAFileOfSettingsIsFoundIfNoOtherIsLikeIt(t *testing.T) {
 
 // Without history, such a move looks like a removal.
 func TestHistoryFindsAFileOfSettingsThatIsMovedOutsideRenamedAndEdited(t *testing.T) {
-	for _, to := range []string{"x/z.yaml", "x/y/z.txt"} {
+	for _, to := range []string{"x/z.yaml", "x/y/z.txt", "other/sub/z.yaml"} {
 		folder := syncs{t: t, repo: gitserver.New(t), takesSettings: true}
 		folder.next(files{"a.yaml": "{ region: eu, size: 1 }"})
 		got := folder.next(files{"../" + to: "{ region: emea, size: 2 }"}, "made-from-a")

@@ -18,7 +18,7 @@ type settings struct {
 // match reports whether a file sets mostly the fields that a vanished one did. Half is also Git's threshold for a rename.
 // If no commit shows what those were, any fields match.
 func (s *settings) match(name, old string) bool {
-	if isForOthers(name) && !isForOthers(old) {
+	if isForOthers(name) && !isForOthers(old) && looseName(name) != looseName(old) && s.files.id(s.source.Snapshot, name) != s.search.Before.Files[old] {
 		return false
 	}
 	fields := s.fieldsOf(s.outline(name))

@@ -10,46 +10,52 @@ import (
 	"github.com/reconciler/reconciler/internal/source"
 )
 
-// outsideFiles returns the files anywhere in the repository that may be a vanished file of settings.
+// filesAnywhere returns, sorted, the files of the whole repository that may be a vanished file of settings.
 // Moving a manifest away plainly removes its objects, but nothing shows which objects depend on a setting.
-func (f finder) outsideFiles(vanished []string, settings *settings) (names []string, _ error) {
+func (f finder) filesAnywhere(vanished []string, settings *settings) (names []string, _ error) {
+	vanished = slices.DeleteFunc(slices.Clone(vanished), func(old string) bool { return !settings.mayHaveHeld(old) })
+	if len(vanished) == 0 {
+		return nil, nil
+	}
+	all, err := f.search.Survey().allFiles(f.source.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if f.hasPast {
+		names = append(names, all.addedSince(f.past)...)
+	}
 	for _, old := range vanished {
-		if !settings.mayHaveHeld(old) {
-			continue
-		}
-		all, err := f.search.Survey().allFiles(f.source.Snapshot)
-		if err != nil {
-			return nil, err
-		}
-		if f.hasPast {
-			return all.addedSince(f.past), nil
-		}
 		byID, err := all.ofType(fileType(old))
 		if err != nil {
 			return nil, err
 		}
 		last := cmp.Or(f.search.Before.Misnamed[old], old)
-		names = slices.Concat(names, byID[f.search.Before.Files[old]], all.byName[path.Base(old)], all.byName[path.Base(last)], all.byFolder[path.Dir(last)])
+		names = slices.Concat(names, byID[f.search.Before.Files[old]], all.byName[looseName(old)], all.byName[looseName(last)], all.byFolder[path.Dir(last)])
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
 
-// likenessOutside compares a file that lies outside every source. If its age is unknown, so are the
+// likenessAnywhere compares a file with a vanished file of settings, wherever it lies. If its age is unknown, so are the
 // fields to look for, and it must have the vanished file's name or content.
-func (p pair) likenessOutside() likeness {
+func (p pair) likenessAnywhere() likeness {
 	switch {
+	case !p.mayBeSettings || !p.mayHaveChanged():
+		return unlike
+	case p.id == p.before.Files[p.old] && p.setsFieldsOf(p.old):
+		return copiedSettings
 	case !p.mayBeNew() || !p.setsFieldsOf(p.old):
 		return unlike
-	case p.id == p.before.Files[p.old]:
-		return copiedOutside
 	case p.wasFoundEarlier():
 		return foundEarlier
-	case p.age == added || path.Base(p.name) == path.Base(p.old):
+	case p.age == added || looseName(p.name) == looseName(p.old):
 		return sameFields
 	}
 	return unlike
 }
+
+// looseName returns a file's stem and type, such as values.yaml for Values.prod.yml.
+func looseName(name string) string { return stem(name) + fileType(name) }
 
 // allFiles lists the files of one revision that are not archived.
 type allFiles struct {
@@ -66,7 +72,7 @@ func (v *Survey) allFiles(snapshot *source.Snapshot) (*allFiles, error) {
 		all := &allFiles{snapshot: snapshot, byName: map[string][]string{}, byFolder: map[string][]string{}, byType: map[string][]string{}}
 		all.names = slices.DeleteFunc(names, isArchived)
 		for _, name := range all.names {
-			all.byName[path.Base(name)] = append(all.byName[path.Base(name)], name)
+			all.byName[looseName(name)] = append(all.byName[looseName(name)], name)
 			all.byFolder[path.Dir(name)] = append(all.byFolder[path.Dir(name)], name)
 			all.byType[fileType(name)] = append(all.byType[fileType(name)], name)
 		}
