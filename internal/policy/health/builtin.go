@@ -88,6 +88,11 @@ func loadBalancer(live *unstructured.Unstructured) target.Health {
 	return healthy()
 }
 
+// isInstalling reports whether a new CRD is about to be established. Argo CD's script calls that moment Degraded, which would fail a sync.
+func isInstalling(live *unstructured.Unstructured) bool {
+	return object.KeyOf(live).IsCRD() && conditionsOf(live).find("Established").Reason == "Installing"
+}
+
 func apiService(live *unstructured.Unstructured) target.Health {
 	available := conditionsOf(live).find("Available")
 	if available.Status != "True" {

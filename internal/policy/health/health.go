@@ -118,6 +118,9 @@ func (j Checker) assess(kind schema.GroupKind, live *unstructured.Unstructured) 
 			}
 		}
 	}
+	if isInstalling(live) {
+		return progressing("the API server is installing it")
+	}
 	if h, decided := j.runArgoScript(kind, live); decided {
 		return h
 	}

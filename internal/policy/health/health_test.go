@@ -53,6 +53,14 @@ func TestANewObjectGetsTimeToReport(t *testing.T) {
 	}
 }
 
+func TestANewCRDIsNotDegradedWhileItIsInstalled(t *testing.T) {
+	live := parse(t, []byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, status: {conditions: [
+  {type: NamesAccepted, status: "True", reason: NoConflicts}, {type: Established, status: "False", reason: Installing}]}}`), nil)
+	if got := NewChecker(nil).Health(object.KeyOf(live), live); got.Status != target.Progressing {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestWhatReleasesTheNextWave(t *testing.T) {
 	const rollout = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nmetadata: {name: r, generation: 1}\n"
 	for text, want := range map[string]bool{
