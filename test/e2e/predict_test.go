@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -39,6 +40,31 @@ func (f failingUpdates) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errors.New("the request is lost")
 	}
 	return f.next.RoundTrip(r)
+}
+
+func TestAWriteBetweenTheReadAndTheDryRunIsNoDifference(t *testing.T) {
+	cluster := startCluster(t, nil)
+	for name, text := range map[string]string{
+		"repeated": strings.Replace(deploymentWithReference, "env: [", "env: [{name: A}, {name: A}, ", 1),
+		"unknown":  strings.Replace(deploymentWithReference, "image: dns", "image: dns, typo: 1", 1),
+	} {
+		o := fencedObject{t, cluster, name, text}
+		patch := func(text string) {
+			_, err := cluster.Client().AppsV1().Deployments("default").Patch(t.Context(), name, types.MergePatchType, []byte(text), metav1.PatchOptions{FieldManager: "operator"})
+			must(t, err)
+		}
+		must(t, o.write("us", nil))
+		patch(`{"metadata": {"annotations": {"count": "1", "gone": "soon"}}}`)
+		live := o.live()
+		patch(`{"metadata": {"annotations": {"count": "2", "gone": null}, "labels": {"new": "yes"}}, "spec": {"replicas": 2}}`)
+		for writer, wantSame := range map[string]bool{"us": true, "a later commit": false} {
+			got, err := cluster.Predict(t.Context(), target.Proposal{Desired: o.by(writer), Live: live})
+			must(t, err)
+			if target.Same(live, got.After) != wantSame {
+				t.Errorf("%s, by %s: the write would turn\n%v\ninto\n%v", name, writer, target.Content(live), target.Content(got.After))
+			}
+		}
+	}
 }
 
 // A transcript cannot put a write between a plan's read and its dry runs, so this test asks for the prediction itself.

@@ -103,22 +103,27 @@ func isPlaceholder(name string, value any) bool {
 
 // locate returns the map that contains the field at path, and the field's name. The map is nil if the field is absent.
 func locate(content any, path fieldpath.Path) (parent map[string]any, name string) {
+	parent, name = parentOf(content, path)
+	if _, found := parent[name]; !found {
+		return nil, ""
+	}
+	return parent, name
+}
+
+// parentOf is like locate, but also finds the map if only the field itself is absent.
+func parentOf(content any, path fieldpath.Path) (parent map[string]any, name string) {
 	for _, element := range path {
-		found := false
-		parent = nil
+		items, _ := content.([]any)
+		fields, _ := content.(map[string]any)
+		content, parent = nil, nil
 		switch {
 		case element.FieldName != nil:
-			parent, _ = content.(map[string]any)
-			name = *element.FieldName
-			content, found = parent[name]
+			parent, name = fields, *element.FieldName
+			content = fields[name]
 		case element.Key != nil:
-			items, _ := content.([]any)
 			if i := slices.IndexFunc(items, func(item any) bool { return hasKey(item, *element.Key) }); i >= 0 {
-				content, found = items[i], true
+				content = items[i]
 			}
-		}
-		if !found {
-			return nil, ""
 		}
 	}
 	return parent, name

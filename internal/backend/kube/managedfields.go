@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -138,6 +139,42 @@ func overwrites(live, after *unstructured.Unstructured, predecessors []string) (
 		})
 	}
 	return taken
+}
+
+// withoutLaterWrites takes out of a dry run's result what others have written since live was read, so that it does not pass for our change.
+func withoutLaterWrites(result, live *unstructured.Unstructured) *unstructured.Unstructured {
+	if result.GetResourceVersion() == live.GetResourceVersion() { // a dry run keeps the version that it started from
+		return result
+	}
+	ours, theirs := fieldpath.NewSet(), fieldpath.NewSet()
+	for _, entry := range slices.Concat(live.GetManagedFields(), result.GetManagedFields()) {
+		if entry.Manager == target.Manager {
+			ours = ours.Union(fieldsOf(entry))
+		} else {
+			theirs = theirs.Union(fieldsOf(entry))
+		}
+	}
+	leaves := theirs.Leaves()
+	for path := range theirs.Difference(ours).All() {
+		parent, name := parentOf(result.Object, path)
+		formerParent, _ := parentOf(live.Object, path)
+		switch former, existed := formerParent[name]; {
+		case parent == nil || formerParent == nil || hasBelow(ours, path):
+		case !existed:
+			delete(parent, name)
+		case parent[name] == nil || leaves.Has(path):
+			parent[name] = runtime.DeepCopyJSONValue(former)
+		}
+	}
+	return result
+}
+
+// hasBelow reports whether a set has a field inside the one at path.
+func hasBelow(set *fieldpath.Set, path fieldpath.Path) bool {
+	for _, element := range path {
+		set = set.WithPrefix(element)
+	}
+	return !set.Empty()
 }
 
 var plainName = regexp.MustCompile(`^[a-zA-Z_]\w*$`)

@@ -196,7 +196,7 @@ func (pr *predictor) predictUpdate(ctx context.Context, p target.Proposal) (targ
 		return explained, err
 	}
 	if err == nil {
-		prediction.After = confirmed
+		prediction.After = withoutLaterWrites(confirmed, live)
 	} else if u.err == nil {
 		prediction.LocalReason, err = classifyDryRunError(err)
 	}
