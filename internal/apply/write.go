@@ -60,10 +60,21 @@ func (s *Sync) write(ctx context.Context, step diff.Step, live *unstructured.Uns
 		err := s.applyOne(ctx, target.Change{Ref: step.Ref, Write: &w})
 		transient := errors.Is(err, target.ErrMissing) || len(step.Displaces) > 0 || slices.ContainsFunc(step.Needs, func(n diff.Need) bool { return n.Stale != "" })
 		if err == nil || !transient || time.Now().After(deadline) {
-			return err
+			return s.explainRefusal(ctx, step.Ref, live, err)
 		}
 		s.OnWait()
 	}
+}
+
+// explainRefusal adds to an invalid write's error that the object is not the one that the plan was made for, if so.
+func (s *Sync) explainRefusal(ctx context.Context, ref object.Ref, planned *unstructured.Unstructured, err error) error {
+	if !apierrors.IsInvalid(err) {
+		return err
+	}
+	if live, _ := s.Target.Fetch(ctx, ref); live != nil && (planned == nil || live.GetUID() != planned.GetUID()) { // without it, err stands alone
+		return fmt.Errorf("someone has created it since the plan was made, so it must be planned again: %w", err)
+	}
+	return err
 }
 
 // writeOnce writes an object. For a run-once object it first records that the run is starting, so that a crash cannot cause a second run.
