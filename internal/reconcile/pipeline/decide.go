@@ -14,6 +14,9 @@ import (
 // failureGrace is how long a stage must fail before its release is stopped. Right after a sync, the health may still be that of the last release.
 const failureGrace = 5 * time.Second
 
+// mergeGrace is how long a Git provider may take, after it has pushed a merge, to call the pull request merged.
+const mergeGrace = 30 * time.Second
+
 // observation is how a stage is at one moment.
 type observation struct {
 	// isKnown is false while an application cannot be rendered. release is then incomplete.
@@ -166,6 +169,12 @@ func holdBack(s *state.Stage, o observation) {
 // isDue reports whether a stage's offer is to be written now.
 func isDue(s *state.Stage) bool {
 	return s.Offer != nil && (s.Waits == "" || (s.Request != nil && s.Promotable))
+}
+
+// mayBeMerging reports whether a stage has only just got the release of its open pull request.
+func mayBeMerging(s *state.Stage, now time.Time) bool {
+	proposed := s.Proposed.Release
+	return proposed.NewTo(s.Release) == nil && slices.ContainsFunc(proposed, func(item release.Item) bool { return now.Sub(s.SeenAt(item)) < mergeGrace })
 }
 
 // isWithdrawn reports whether a stage's open pull request should no longer be merged. from is nil for the first stage.

@@ -136,3 +136,19 @@ func TestAPullRequestIsWithdrawnWithItsRelease(t *testing.T) {
 		}
 	}
 }
+
+func TestAPullRequestGetsTimeToBeCalledMerged(t *testing.T) {
+	const old, next = "shop:1.4.0", "shop:1.5.0"
+	for _, c := range []struct {
+		production string
+		after      time.Duration
+		want       bool
+	}{{next, time.Second, true}, {next, mergeGrace, false}, {"shop:1.6.0", time.Second, false}} {
+		record, _ := replay(t, "", []moment{{0, next, old}, {60, next, c.production}})
+		production := &record.Stages[1]
+		production.Proposed = &state.Promotion{Release: observed(t, next).release}
+		if got := mayBeMerging(production, time.Unix(60*60, 0).Add(c.after)); got != c.want {
+			t.Errorf("%s after production got %s: got %t", c.after, c.production, got)
+		}
+	}
+}

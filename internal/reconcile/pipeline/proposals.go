@@ -81,7 +81,7 @@ func (w *writer) follow(ctx context.Context, j job) error {
 			s.See(proposed.Release, w.now())
 			s.Proposed = nil
 		})
-	case !isDue(j.stage()) && !j.isWithdrawn():
+	case mayBeMerging(j.stage(), w.now()), !isDue(j.stage()) && !j.isWithdrawn():
 		return nil
 	}
 	if err := proposals.Close(ctx, found.Number); err != nil {
