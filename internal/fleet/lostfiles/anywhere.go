@@ -48,8 +48,10 @@ func (p pair) likenessAnywhere() likeness {
 		return unlike
 	case p.wasFoundEarlier():
 		return foundEarlier
-	case p.age == added || looseName(p.name) == looseName(p.old):
+	case looseName(p.name) == looseName(p.old):
 		return sameFields
+	case p.age == added:
+		return sameFieldsAnywhere
 	}
 	return unlike
 }

@@ -17,6 +17,7 @@ type likeness int
 
 const (
 	unlike likeness = iota
+	sameFieldsAnywhere
 	takesItsPlace
 	sameFields
 	declaresDeleted
