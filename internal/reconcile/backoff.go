@@ -26,7 +26,23 @@ type appBackoff struct {
 	lastHeal time.Time
 	// healDelayed says that a self-heal is being delayed. The drift is still there, so the delay does not count towards quietPeriod.
 	healDelayed bool
-	errors      int
+	errors      errorBackoff
+}
+
+// errorBackoff computes the delays between retries after errors.
+type errorBackoff struct {
+	failures int
+	retryAt  time.Time
+}
+
+// fail returns when to retry after an error. A try that an event has brought forward does not lengthen the delay.
+// Otherwise a few busy seconds of errors would cost minutes of waiting.
+func (b *errorBackoff) fail(now time.Time) time.Time {
+	if !now.Before(b.retryAt) {
+		b.failures++
+	}
+	b.retryAt = now.Add(backoff.Delay(backoff.Doubling(time.Second, maxDelay), b.failures))
+	return b.retryAt
 }
 
 // notBefore returns the earliest start for a planned sync. If it delays a self-heal, it adds warnings to the plan.
@@ -72,15 +88,14 @@ func (b *appBackoff) requeueAt(o Outcome, now time.Time) time.Time {
 	}
 	b.healDelayed = b.healDelayed && !o.retryAt.IsZero()
 	if o.Err == nil {
-		b.errors = 0
+		b.errors = errorBackoff{}
 	}
 	var next time.Time
 	switch {
 	case o.retryAt.After(now):
 		next = o.retryAt
 	case o.Err != nil && (o.Plan == nil || !o.Plan.Application.Failed()): // a failed render is not retried, since only a commit can fix it
-		b.errors++
-		next = now.Add(backoff.Delay(backoff.Doubling(time.Second, maxDelay), b.errors))
+		next = b.errors.fail(now)
 	case o.Hold != nil:
 		next = o.Hold.Until
 	}

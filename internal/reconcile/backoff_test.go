@@ -39,10 +39,28 @@ func TestErrorsBackOffUntilAReconciliationSucceeds(t *testing.T) {
 	now, failed := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), Outcome{Err: errors.New("unreachable")}
 	var waits []time.Duration
 	for _, o := range []Outcome{failed, failed, failed, {}, failed} {
-		waits = append(waits, max(p.requeueAt(o, now).Sub(now), 0)/time.Second)
+		wait := max(p.requeueAt(o, now).Sub(now), 0)
+		waits = append(waits, wait/time.Second)
+		now = now.Add(wait)
 	}
 	if want := []time.Duration{1, 2, 4, 0, 1}; !slices.Equal(waits, want) {
 		t.Errorf("the waits are %d s, want %d", waits, want)
+	}
+}
+
+func TestEventsDuringAShortOutageDoNotLengthenTheWait(t *testing.T) {
+	var p appBackoff
+	now, failed := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), Outcome{Err: errors.New("unreachable")}
+	now = p.requeueAt(failed, now)
+	for range 20 {
+		if wait := p.requeueAt(failed, now).Sub(now); wait != 2*time.Second {
+			t.Fatalf("the wait is %v, want 2s", wait)
+		}
+		now = now.Add(500 * time.Millisecond)
+	}
+	p.requeueAt(Outcome{}, now)
+	if wait := p.requeueAt(failed, now).Sub(now); wait != time.Second {
+		t.Errorf("after a success the wait is %v, want 1s", wait)
 	}
 }
 
