@@ -107,6 +107,21 @@ func TestReadersAndEvictorsRace(t *testing.T) {
 	all.Wait()
 }
 
+func TestHoldRetriesOnlyWhatCanPass(t *testing.T) {
+	dir := t.TempDir()
+	link := filepath.Join(dir, "link")
+	must(t, os.Symlink(filepath.Join(dir, "missing"), link))
+	for path, want := range map[string]bool{filepath.Join(dir, "evicted"): true, dir: true, link: false} {
+		if got := lostRace(&os.PathError{Op: "mkdir", Path: path, Err: os.ErrExist}); got != want {
+			t.Errorf("lostRace(%s) = %v, want %v", path, got, want)
+		}
+	}
+	f := Folder{Dir: link}
+	if err := f.Entry(f.Path(Clones, "c")).Hold(); !errors.Is(err, os.ErrExist) {
+		t.Errorf("a cache behind a broken link gave %v", err)
+	}
+}
+
 // grow writes some MiB to an entry through its meter.
 func grow(t *testing.T, e *Entry, size int) error {
 	t.Helper()

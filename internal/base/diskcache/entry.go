@@ -56,7 +56,7 @@ func (e *Entry) Hold() error {
 	defer e.mu.Unlock()
 	for e.held == nil || !isCurrent(e.held) {
 		e.unlock()
-		if err := os.MkdirAll(e.path, 0o700); err != nil {
+		if err := os.MkdirAll(e.path, 0o700); err != nil && !lostRace(err) {
 			return err
 		}
 		lock := lockOn(e.path)
@@ -67,6 +67,17 @@ func (e *Entry) Hold() error {
 		}
 	}
 	return nil
+}
+
+// lostRace reports whether os.MkdirAll failed only because another holder created the folder, which was evicted at once.
+// A broken link gives the same error, but it stays, so that a retry would never end.
+func lostRace(err error) bool {
+	failed, ok := errors.AsType[*fs.PathError](err)
+	if !ok || !errors.Is(err, fs.ErrExist) {
+		return false
+	}
+	now, err := os.Lstat(failed.Path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && now.IsDir()
 }
 
 // Touch marks the entry as used.
