@@ -2,10 +2,10 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,17 +29,19 @@ spec:
       containers: [{name: dns, image: dns, env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]
 `
 
-// failingUpdates loses each update while fails is set.
-type failingUpdates struct {
-	next  http.RoundTripper
-	fails *atomic.Bool
+// interceptedUpdates calls before ahead of each update, and loses the update if that fails.
+type interceptedUpdates struct {
+	next   http.RoundTripper
+	before *func() error
 }
 
-func (f failingUpdates) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Method == http.MethodPut && f.fails.Load() {
-		return nil, errors.New("the request is lost")
+func (i interceptedUpdates) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodPut {
+		if err := (*i.before)(); err != nil {
+			return nil, err
+		}
 	}
-	return f.next.RoundTrip(r)
+	return i.next.RoundTrip(r)
 }
 
 func TestAWriteBetweenTheReadAndTheDryRunIsNoDifference(t *testing.T) {
@@ -69,27 +71,36 @@ func TestAWriteBetweenTheReadAndTheDryRunIsNoDifference(t *testing.T) {
 
 // A transcript cannot put a write between a plan's read and its dry runs, so this test asks for the prediction itself.
 func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
-	var fails atomic.Bool
-	cluster := startCluster(t, func(next http.RoundTripper) http.RoundTripper { return failingUpdates{next, &fails} })
+	var beforeUpdate func() error
+	cluster := startCluster(t, func(next http.RoundTripper) http.RoundTripper { return interceptedUpdates{next, &beforeUpdate} })
 	patch := func(manager string, kind types.PatchType, text string) {
 		_, err := cluster.Client().AppsV1().Deployments("default").Patch(t.Context(), "dns", kind, []byte(text), metav1.PatchOptions{FieldManager: manager})
 		must(t, err)
 	}
 	p := target.Proposal{Desired: &unstructured.Unstructured{}}
-	must(t, yaml.Unmarshal([]byte(deploymentWithReference), p.Desired))
-	patch(target.Manager, types.ApplyPatchType, deploymentWithReference)
+	// A rollout would add writes of its own to those that the test counts.
+	paused := deploymentWithReference + "  paused: true\n"
+	must(t, yaml.Unmarshal([]byte(paused), p.Desired))
+	patch(target.Manager, types.ApplyPatchType, paused)
 	patch("kubectl-patch", types.JSONPatchType, `[{"op": "replace", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "POD", "value": "x"}}]`)
 	live, err := cluster.Fetch(t.Context(), object.RefOf(p.Desired))
 	must(t, err)
 	p.Live = live
-	patch("operator", types.MergePatchType, `{"metadata": {"annotations": {"seen": "yes"}}}`)
 
+	burst := 5
+	beforeUpdate = func() error {
+		if burst > 0 {
+			patch("operator", types.MergePatchType, fmt.Sprintf(`{"metadata": {"labels": {"left": "%d"}}}`, burst))
+			burst--
+		}
+		return nil
+	}
 	got, err := cluster.Predict(t.Context(), p)
 	want := []string{`spec.template.spec.containers[name="dns"].env[name="POD"].value`}
 	if err != nil || len(got.Immutable) > 0 || !slices.Equal(got.Claim.Clashes, want) {
-		t.Errorf("after another write: immutable are %v, clashes %v, and the error is %v; want the clashes %v", got.Immutable, got.Claim.Clashes, err, want)
+		t.Errorf("after a burst of writes: immutable are %v, clashes %v, and the error is %v; want the clashes %v", got.Immutable, got.Claim.Clashes, err, want)
 	}
-	fails.Store(true)
+	beforeUpdate = func() error { return errors.New("the request is lost") }
 	if got, err := cluster.Predict(t.Context(), p); err == nil {
 		t.Errorf("with lost requests: no error, and immutable are %v", got.Immutable)
 	}

@@ -75,7 +75,9 @@ var errNewerFields = errors.New("it repeats a list item, and the live object has
 func (o *irregular) updateRequest(dry bool) request {
 	return func(ctx context.Context, client dynamic.ResourceInterface) (written *unstructured.Unstructured, _ error) {
 		var merged *unstructured.Unstructured
-		err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		// A resource version in o is a precondition, which no retry can meet.
+		mayPass := func(err error) bool { return apierrors.IsConflict(err) && o.unique.GetResourceVersion() == "" }
+		err := retry.OnError(conflictBackoff(), mayPass, func() error {
 			write := updateRequest
 			live, err := client.Get(ctx, o.unique.GetName(), metav1.GetOptions{})
 			if apierrors.IsNotFound(err) {
@@ -113,7 +115,7 @@ func (o *irregular) merge(live *unstructured.Unstructured) (*unstructured.Unstru
 // Otherwise a later apply would not delete a field that is removed from Git.
 func recordAsApplied(ctx context.Context, client dynamic.ResourceInterface, merged *unstructured.Unstructured) (written *unstructured.Unstructured, _ error) {
 	ours := slices.DeleteFunc(merged.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return !isOurs(e) })
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	err := retry.RetryOnConflict(conflictBackoff(), func() error {
 		live, err := client.Get(ctx, merged.GetName(), metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -77,13 +77,15 @@ func (pr *predictor) dryRunApply(ctx context.Context, p target.Proposal) (result
 
 // dryRunUpdate dry-runs an update. After a conflict it retries with the new resourceVersion, since controllers often write an object's status.
 func (pr *predictor) dryRunUpdate(ctx context.Context, p target.Proposal, trial *unstructured.Unstructured) (result *unstructured.Unstructured, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		result, err = pr.api.send(ctx, trial, p.As, updateRequest(trial, true))
-		if apierrors.IsConflict(err) {
+	stale := false
+	err = retry.RetryOnConflict(conflictBackoff(), func() error {
+		if stale { // the read comes after the wait, so that its version is fresh
 			if now, _ := pr.reader.Fetch(ctx, object.RefOf(trial)); now != nil { // otherwise the conflict stands
 				trial.SetResourceVersion(now.GetResourceVersion())
 			}
 		}
+		result, err = pr.api.send(ctx, trial, p.As, updateRequest(trial, true))
+		stale = true
 		return err
 	})
 	return result, err

@@ -96,7 +96,7 @@ func (wr *writer) write(ctx context.Context, u *unstructured.Unstructured, user 
 func (wr *writer) Apply(ctx context.Context, w target.Write) error {
 	ctx = withGate(ctx, w.Gate)
 	if !w.Claim.IsEmpty() {
-		if err := retry.OnError(retry.DefaultRetry, isChanged, func() error { return wr.claimFields(ctx, w) }); err != nil {
+		if err := retry.OnError(conflictBackoff(), isChanged, func() error { return wr.claimFields(ctx, w) }); err != nil {
 			return err
 		}
 	}
@@ -191,7 +191,7 @@ func propagation(d target.Deletion, scheme *runtime.Scheme) metav1.DeletionPropa
 
 // RemoveFinalizer removes a finalizer from an object. A missing object or finalizer is not an error.
 func (wr *writer) RemoveFinalizer(ctx context.Context, ref object.Ref, finalizer, user string) error {
-	return retry.OnError(retry.DefaultRetry, isChanged, func() error {
+	return retry.OnError(conflictBackoff(), isChanged, func() error {
 		live, err := wr.reader.Get(ctx, ref)
 		if live == nil || !slices.Contains(live.GetFinalizers(), finalizer) {
 			return err
