@@ -87,8 +87,11 @@ func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
 	must(t, err)
 	p.Live = live
 
-	burst := 5
+	burst, lose := 5, false
 	beforeUpdate = func() error {
+		if lose {
+			return errors.New("the request is lost")
+		}
 		if burst > 0 {
 			patch("operator", types.MergePatchType, fmt.Sprintf(`{"metadata": {"labels": {"left": "%d"}}}`, burst))
 			burst--
@@ -100,7 +103,7 @@ func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
 	if err != nil || len(got.Immutable) > 0 || !slices.Equal(got.Claim.Clashes, want) {
 		t.Errorf("after a burst of writes: immutable are %v, clashes %v, and the error is %v; want the clashes %v", got.Immutable, got.Claim.Clashes, err, want)
 	}
-	beforeUpdate = func() error { return errors.New("the request is lost") }
+	lose = true
 	if got, err := cluster.Predict(t.Context(), p); err == nil {
 		t.Errorf("with lost requests: no error, and immutable are %v", got.Immutable)
 	}
