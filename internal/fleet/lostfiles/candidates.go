@@ -25,8 +25,6 @@ type candidate struct {
 	declares func() bool
 	// setsFieldsOf reports whether it has mostly the same fields as a vanished file of settings, such as Helm values.
 	setsFieldsOf func(old string) bool
-	// mayHaveHeldSettings reports whether a vanished file may have been one of those, as far as that shows without an earlier commit.
-	mayHaveHeldSettings func(old string) bool
 }
 
 // age says how a candidate has changed since the vanished files were there.
@@ -88,7 +86,6 @@ func (f finder) candidates(vanished []string) (candidates []candidate, _ error) 
 		c.outside, c.mayBeSettings = !has(inside, name), has(anywhere, name)
 		c.declares = sync.OnceValue(func() bool { return f.outline(name).declaresAny(f.search.ToDelete) })
 		c.setsFieldsOf = func(old string) bool { return settings.match(name, old) }
-		c.mayHaveHeldSettings = settings.mayHaveHeld
 		candidates = append(candidates, c)
 	}
 	return candidates, nil

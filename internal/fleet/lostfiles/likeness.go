@@ -98,9 +98,6 @@ func (p pair) isNamesake() bool {
 	if p.beside() {
 		return p.mayHaveChanged() && stem(p.name) == stem(p.old)
 	}
-	if p.age == unknown && !p.near && !p.mayHaveHeldSettings(p.old) { // a manifest would declare a deleted object
-		return false
-	}
 	misspelt := path.Base(p.name) != path.Base(p.old) && (p.keepsName() || (stem(p.name) == stem(p.old) && p.sameType()))
 	return p.mayBeNew() && (misspelt || (p.near && p.keepsName()))
 }
