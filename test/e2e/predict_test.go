@@ -78,7 +78,7 @@ func TestADryRunWithoutAVerdictLeadsToNoReplacement(t *testing.T) {
 		must(t, err)
 	}
 	p := target.Proposal{Desired: &unstructured.Unstructured{}}
-	// A rollout would add writes of its own to those that the test counts.
+	// The Deployment is paused, so that a rollout adds no conflicts to those that the test causes.
 	paused := deploymentWithReference + "  paused: true\n"
 	must(t, yaml.Unmarshal([]byte(paused), p.Desired))
 	patch(target.Manager, types.ApplyPatchType, paused)

@@ -75,7 +75,7 @@ var errNewerFields = errors.New("it repeats a list item, and the live object has
 func (o *irregular) updateRequest(dry bool) request {
 	return func(ctx context.Context, client dynamic.ResourceInterface) (written *unstructured.Unstructured, _ error) {
 		var merged *unstructured.Unstructured
-		// A resource version in o is a precondition, which no retry can meet.
+		// If the caller set a resource version, every retry would conflict again. The caller must read the object anew.
 		mayPass := func(err error) bool { return apierrors.IsConflict(err) && o.unique.GetResourceVersion() == "" }
 		err := retry.OnError(conflictBackoff(), mayPass, func() error {
 			write := updateRequest

@@ -79,7 +79,7 @@ func (pr *predictor) dryRunApply(ctx context.Context, p target.Proposal) (result
 func (pr *predictor) dryRunUpdate(ctx context.Context, p target.Proposal, trial *unstructured.Unstructured) (result *unstructured.Unstructured, err error) {
 	stale := false
 	err = retry.RetryOnConflict(conflictBackoff(), func() error {
-		if stale { // the read comes after the wait, so that its version is fresh
+		if stale { // read after the back-off, so that the object has less time to change again
 			if now, _ := pr.reader.Fetch(ctx, object.RefOf(trial)); now != nil { // otherwise the conflict stands
 				trial.SetResourceVersion(now.GetResourceVersion())
 			}
